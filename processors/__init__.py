@@ -1,0 +1,1 @@
+"""Plain processing logic, and the runtime that runs it on Kafka."""

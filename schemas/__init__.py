@@ -1,0 +1,1 @@
+"""What crosses a boundary between Headrace's processes, and the protocols that join its parts."""

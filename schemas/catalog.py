@@ -1,0 +1,112 @@
+"""The catalog's entries, the records of its log, and the fold from one to the other."""
+
+from collections.abc import Mapping
+from typing import Literal, TypeVar
+
+import msgspec
+
+FieldType = Literal["string", "integer", "float", "boolean", "object", "array"]
+Right = Literal["write", "read", "manage"]
+
+T = TypeVar("T")
+
+
+class Stream(msgspec.Struct, frozen=True, omit_defaults=True):
+    key: str | None = None  # a top-level field
+    fields: dict[str, FieldType] = {}  # optional, and events may have others
+
+
+class Query(msgspec.Struct, frozen=True):
+    """Times are engine milliseconds."""
+
+    epl: str
+    created: int  # since when the name has been in use
+    started: int  # its registration or last reset: the origin of its output grid
+    since: list[int]  # for each stream of its from clause, the earliest arrival that it sees
+
+
+class App(msgspec.Struct, frozen=True):
+    streams: dict[str, Stream] = {}
+    queries: dict[str, Query] = {}
+
+
+class AccessKey(msgspec.Struct, frozen=True):
+    prefix: str  # the first characters, to recognise it by
+    apps: list[str]
+    rights: list[Right]
+
+
+class Catalog(msgspec.Struct, frozen=True):
+    version: int = 0
+    cut: int = 0  # the latest change's that had one
+    apps: dict[str, App] = {}
+    keys: dict[str, AccessKey] = {}  # by the key's SHA-256, in hex
+
+    def app(self, name: str) -> App:
+        return self.apps.get(name) or App()
+
+
+class Change(msgspec.Struct, frozen=True, omit_defaults=True, tag="change"):
+    """Entries to put, or with None to delete. It counts only if the catalog is still at the expected version.
+
+    A change that workers must follow has a cut: the engine time at which it takes effect on every partition.
+    Its barriers are written first, and the cut is later than each of them and than every earlier cut.
+    """
+
+    proposal: str
+    expected: int
+    cut: int | None = None
+    app: str | None = None
+    streams: dict[str, Stream | None] = {}
+    queries: dict[str, Query | None] = {}
+    keys: dict[str, AccessKey | None] = {}
+
+
+class Abandon(msgspec.Struct, frozen=True, tag="abandon"):
+    """Voids a proposal whose barriers were written but whose change has not followed."""
+
+    proposal: str
+
+
+ENTRY: msgspec.msgpack.Decoder[Change | Abandon] = msgspec.msgpack.Decoder(Change | Abandon)
+
+
+class History:
+    """The catalog's log, folded. The first record that names a proposal decides it."""
+
+    def __init__(self) -> None:
+        self.current = Catalog()
+        self.outcomes: dict[str, Change | None] = {}  # None for a proposal that lost or was abandoned
+        self._accepted: list[Change] = []
+
+    def append(self, entry: Change | Abandon) -> None:
+        if entry.proposal in self.outcomes:
+            return
+        if isinstance(entry, Change) and entry.expected == self.current.version:
+            self._accepted.append(entry)
+            self.current = applied(self.current, entry)
+            self.outcomes[entry.proposal] = entry
+        else:
+            self.outcomes[entry.proposal] = None
+
+    def at(self, version: int, start: Catalog | None = None) -> Catalog:
+        """The catalog as it was, folded on from an earlier one if that is at hand."""
+        catalog = start or Catalog()
+        for change in self._accepted[catalog.version : version]:
+            catalog = applied(catalog, change)
+        return catalog
+
+
+def applied(catalog: Catalog, change: Change) -> Catalog:
+    apps = catalog.apps
+    if change.app is not None:
+        app = catalog.app(change.app)
+        apps = apps | {change.app: App(_patched(app.streams, change.streams), _patched(app.queries, change.queries))}
+    cut = catalog.cut if change.cut is None else change.cut
+    return Catalog(catalog.version + 1, cut, apps, _patched(catalog.keys, change.keys))
+
+
+def _patched(entries: dict[str, T], patch: Mapping[str, T | None]) -> dict[str, T]:
+    if not patch:
+        return entries
+    return {name: entry for name, entry in {**entries, **patch}.items() if entry is not None}

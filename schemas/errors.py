@@ -1,0 +1,23 @@
+"""Refusals: errors whose message is meant for the user."""
+
+
+class Refusal(Exception):
+    """The request is wrong, and repeating it will not help."""
+
+
+class QueryError(Refusal):
+    """A mistake in EPL text, at a line and column that count from 1."""
+
+    def __init__(self, reason: str, line: int = 1, column: int = 1) -> None:
+        super().__init__(f"line {line}, column {column}: {reason}")
+        self.reason = reason
+        self.line = line
+        self.column = column
+
+
+class WouldDropState(Refusal):
+    """A catalog change that needs `reset=true`."""
+
+
+class Unavailable(Exception):
+    """Kafka did not answer in time. The request may be repeated."""

@@ -1,0 +1,20 @@
+"""Stated limits. Input past one of them is refused at the door."""
+
+MIB = 1 << 20
+
+MAX_BODY_BYTES = 16 * MIB  # also after gzip
+MAX_EVENT_BYTES = MIB
+MAX_EVENT_DEPTH = 64
+MAX_KEY_BYTES = 4096  # a stream's, group's or join's key
+MAX_ROW_BYTES = MIB  # a result row, as JSON
+MAX_RECORD_BYTES = 8 * MIB  # `max.message.bytes` of every topic
+MAX_EPL_CHARS = 65_536
+MAX_EXPRESSION_DEPTH = 100
+MAX_JOINED_STREAMS = 8
+MAX_PARTITIONS = 256
+MAX_TIME_MS = (1 << 42) - 1  # the year 2109
+
+# Apps, streams and queries. Names become parts of topic names, where Kafka confuses "." with "_".
+NAME_PATTERN = r"[A-Za-z0-9_][A-Za-z0-9_-]{0,79}"
+
+RETRY_MEMORY_MS = 24 * 3600 * 1000  # how long a repeated batch is recognised

@@ -1,0 +1,46 @@
+"""What the gateway and the workers need of parts that they may not import. `services` supplies them."""
+
+from typing import Protocol
+
+import msgspec
+
+from schemas.catalog import App, History, Stream
+
+
+class QueryOutline(msgspec.Struct, frozen=True):
+    """How a statement will run."""
+
+    reads: list[str]
+    inserts_into: str | None
+    spread: bool  # whether every step runs in all partitions
+    notes: list[str]  # why not, and which key would spread it
+
+
+class Planner(Protocol):
+    """Checks catalog changes. Each method is pure, and gives the app as it would be after a change at time `at`.
+
+    They raise `QueryError`, `WouldDropState` or another `Refusal`. A change that changes nothing gives an equal app.
+    A change may also restart other queries than the one it names.
+    """
+
+    def put_stream(self, app: App, name: str, stream: Stream | None, *, reset: bool, at: int) -> App:
+        """None deletes the stream."""
+
+    def put_query(self, app: App, name: str, epl: str | None, *, reset: bool, at: int) -> App:
+        """None deletes the query."""
+
+    def outline(self, app: App, name: str) -> QueryOutline: ...
+
+
+class CatalogFeed(Protocol):
+    """A worker's view of the catalog's log."""
+
+    @property
+    def history(self) -> History:
+        """Grows by itself, shortly after the log does."""
+
+    async def sync(self) -> object:
+        """Return once `history` holds all that the log held at the call. Raises `Unavailable`."""
+
+    async def abandon(self, proposal: str) -> None:
+        """Append an `Abandon`, and return once the proposal has an outcome. Raises `Unavailable`."""

@@ -1,0 +1,42 @@
+"""Names of an installation's topics, consumer group and transactional ids."""
+
+from dataclasses import dataclass
+
+# Every result record has this header, with one of the two values.
+ROW_HEADER = "headrace.row"
+ENTERING = b"entering"
+LEAVING = b"leaving"
+
+
+@dataclass(frozen=True)
+class Topics:
+    prefix: str = "headrace"
+
+    @property
+    def events(self) -> str:
+        return f"{self.prefix}.events"
+
+    @property
+    def shuffle(self) -> str:
+        return f"{self.prefix}.shuffle"
+
+    @property
+    def changelog(self) -> str:
+        return f"{self.prefix}.changelog"
+
+    @property
+    def catalog(self) -> str:
+        return f"{self.prefix}.catalog"
+
+    @property
+    def worker_group(self) -> str:
+        return f"{self.prefix}.workers"
+
+    def transactional_id(self, partition: int) -> str:
+        return f"{self.prefix}.partition-{partition}"
+
+    def results(self, app: str, query: str) -> str:
+        return f"{self.prefix}.{app}.results.{query}"
+
+    def rejected(self, app: str) -> str:
+        return f"{self.prefix}.{app}.rejected"
