@@ -1,0 +1,1 @@
+"""Data files of the local Kafka broker."""
