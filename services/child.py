@@ -1,5 +1,6 @@
 """Child processes that cannot outlive their parent."""
 
+import os
 import subprocess
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -16,18 +17,20 @@ class Child:
         self,
         command: Sequence[str],
         *,
-        env: Mapping[str, str] | None = None,
-        output: IO[bytes] | None = None,
+        settings: Mapping[str, str] = {},
         cwd: Path | None = None,
+        stdout: IO[bytes] | int | None = None,
+        stderr: IO[bytes] | int | None = None,
     ) -> None:
+        """`settings` are added to the environment."""
         self._guard = subprocess.Popen(_GUARD, stdin=subprocess.PIPE, process_group=0)
         self.process = subprocess.Popen(
             command,
-            env=env,
+            env={**os.environ, **settings},
             cwd=cwd,
             stdin=subprocess.DEVNULL,
-            stdout=output,
-            stderr=output,
+            stdout=stdout,
+            stderr=stderr,
             process_group=self._guard.pid,
         )
 

@@ -4,8 +4,8 @@ import hashlib
 import os
 import sys
 import uuid
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from multiprocessing.pool import ThreadPool
 from pathlib import Path
 
 import platformdirs
@@ -52,8 +52,8 @@ def kafka_class_path() -> list[Path]:
     missing = [jar for jar, path in paths.items() if not (path.exists() and jar.matches(path.read_bytes()))]
     if missing:
         print(f"Downloading Apache Kafka ({len(missing)} jars) to {folder}", file=sys.stderr)
-        with ThreadPoolExecutor(8) as pool:
-            list(pool.map(lambda jar: _download(jar, paths[jar]), missing))
+        with ThreadPool(8) as pool:  # unlike an executor, it does not make Ctrl-C wait for a slow download
+            list(pool.imap_unordered(lambda jar: _download(jar, paths[jar]), missing))
     return list(paths.values())
 
 

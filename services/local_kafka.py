@@ -125,7 +125,7 @@ class LocalKafka:
 
     def _launch(self, command: list[str]) -> subprocess.Popen[bytes]:
         with self.log.open("ab") as output:
-            self._child = Child(command, output=output, cwd=self._folder)
+            self._child = Child(command, stdout=output, stderr=output, cwd=self._folder)
         return self._child.process
 
     def _wait_until_started(self, broker: subprocess.Popen[bytes]) -> None:

@@ -1,6 +1,7 @@
 """TCP ports for the processes of one machine."""
 
 import socket
+from contextlib import ExitStack
 
 from services.failure import Failure
 
@@ -8,8 +9,19 @@ LOOPBACK = "127.0.0.1"
 
 
 def free_port() -> int:
-    with socket.create_server((LOOPBACK, 0)) as probe:
-        return int(probe.getsockname()[1])
+    return free_ports(1)[0]
+
+
+def free_ports(count: int) -> list[int]:
+    """All different, because they are held at the same time."""
+    with ExitStack() as held:
+        return [held.enter_context(socket.create_server((LOOPBACK, 0))).getsockname()[1] for _ in range(count)]
+
+
+def reachable_address(host: str, port: int) -> str:
+    """The host:port at which this machine reaches a server that listens on `host`."""
+    host = {"": LOOPBACK, "0.0.0.0": LOOPBACK, "::": "::1"}.get(host, host)
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
 
 
 def require_free(host: str, port: int, purpose: str) -> None:
