@@ -21,3 +21,7 @@ class WouldDropState(Refusal):
 
 class Unavailable(Exception):
     """Kafka did not answer in time. The request may be repeated."""
+
+
+class UnknownFormat(Refusal):
+    """Stored data that another version of Headrace wrote. The process cannot go on."""

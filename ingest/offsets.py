@@ -1,0 +1,54 @@
+"""Looks up offsets without holding a thread or a consumer."""
+
+import asyncio
+import logging
+
+from confluent_kafka import IsolationLevel, KafkaException, TopicPartition
+from confluent_kafka.admin import AdminClient, OffsetSpec
+
+from schemas.cluster import Cluster
+from schemas.errors import Unavailable
+
+_log = logging.getLogger(__name__)
+
+LOOKUP_TIMEOUT_S = 2.5
+_CONNECT_TIMEOUT_S = 15.0
+
+
+class Offsets:
+    """Has its own connections: on a consumer's, a look-up would wait behind a long fetch."""
+
+    def __init__(self, cluster: Cluster) -> None:
+        self._client = AdminClient(cluster.client_config(), logger=_log)
+        self._known_topic = cluster.topics.catalog
+
+    async def connect(self) -> None:
+        """Comes first: the client loses a look-up that is under way when it drops its bootstrap connection."""
+        try:
+            await asyncio.to_thread(self._client.list_topics, self._known_topic, _CONNECT_TIMEOUT_S)
+        except KafkaException as error:
+            raise _unavailable(error) from None
+
+    async def ends(self, topic: str, partitions: int) -> list[int]:
+        """For each partition, how far a `read_committed` consumer can read."""
+        return await self._look_up(topic, partitions, OffsetSpec.latest())  # type: ignore[no-untyped-call]
+
+    async def first_since(self, topic: str, partitions: int, time_ms: int) -> list[int]:
+        """For each partition, the offset of the first record of that time or later, or -1."""
+        return await self._look_up(topic, partitions, OffsetSpec.for_timestamp(time_ms))
+
+    async def _look_up(self, topic: str, partitions: int, spec: OffsetSpec) -> list[int]:
+        self._client.poll(0)  # connection errors and log lines queue up until they are polled
+        wanted = [TopicPartition(topic, partition) for partition in range(partitions)]
+        replies = self._client.list_offsets(
+            dict.fromkeys(wanted, spec), isolation_level=IsolationLevel.READ_COMMITTED, request_timeout=LOOKUP_TIMEOUT_S
+        )
+        try:
+            found = await asyncio.gather(*(asyncio.wrap_future(replies[partition]) for partition in wanted))
+        except KafkaException as error:
+            raise _unavailable(error) from None
+        return [reply.offset for reply in found]
+
+
+def _unavailable(error: KafkaException) -> Unavailable:
+    return Unavailable(f"Kafka did not answer: {error.args[0].str()}")

@@ -1,0 +1,183 @@
+"""The catalog on Kafka: its history for every process, and the protocol by which a gateway changes it."""
+
+import asyncio
+import random
+import time
+import uuid
+from collections.abc import Awaitable, Callable, Mapping
+from contextlib import AsyncExitStack, suppress
+from typing import NoReturn, Self, TypeVar
+
+from ingest.producer import AsyncProducer
+from schemas.catalog import Abandon, AccessKey, App, Catalog, Change, History, Stream
+from schemas.cluster import Cluster
+from schemas.envelope import Barrier
+from schemas.errors import Refusal, Unavailable
+from schemas.limits import MAX_STREAMS, ROUTING_LEASE_MS
+from schemas.wire import pack
+from services.catalog_tail import CatalogTail
+from services.kafka_admin import ensure_app_topics
+
+T = TypeVar("T")
+
+_ATTEMPTS = 12
+_OUTCOME_TIMEOUT_S = 3.0
+_ABANDON_GRACE_S = 1.0
+
+
+class CatalogLog:
+    """An async context manager. On entry it has read the whole log.
+
+    After a record of an unknown format, every use raises `UnknownFormat`.
+    """
+
+    def __init__(self, cluster: Cluster, partitions: int) -> None:
+        self._cluster = cluster
+        self._partitions = partitions
+        self._history = History()
+        self._tail = CatalogTail(cluster, self._append_to_history)
+        self._producer = AsyncProducer(cluster)
+        self._proposing = asyncio.Lock()
+        self._failed_at = float("-inf")
+        self._leases_end: dict[str, float] = {}  # by app: when no gateway routes by its earlier streams any more
+
+    async def __aenter__(self) -> Self:
+        async with AsyncExitStack() as stack:
+            await stack.enter_async_context(self._producer)
+            await stack.enter_async_context(self._tail)
+            await self._producer.connect(self._cluster.topics.catalog)
+            await self._producer.connect(self._cluster.topics.events)
+            self._resources = stack.pop_all()
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._resources.aclose()
+
+    @property
+    def history(self) -> History:
+        self._tail.check()
+        return self._history
+
+    async def sync(self) -> None:
+        await self._tail.sync()
+
+    async def watch(self) -> NoReturn:
+        """Wait for as long as the log stays readable, and then raise `UnknownFormat`."""
+        while True:
+            await self._tail.until(lambda: False)
+
+    async def abandon(self, proposal: str) -> None:
+        if proposal not in self.history.outcomes:
+            await self._decide(Abandon(proposal))
+
+    async def revise(self, app: str, plan: Callable[[App, int], App]) -> App:
+        """Make the app what `plan` gives for it and a time. `plan` is pure, and is called several times."""
+        revised = await self._propose(lambda catalog: self._try_revision(catalog, app, plan))
+        # Also after a revision that changed nothing, as it may be the repeat of one that is still waiting.
+        while (remaining_s := self._leases_end.get(app, 0.0) - time.monotonic()) > 0:
+            await asyncio.sleep(remaining_s)
+        return revised
+
+    async def open_stream(self, app: str, name: str) -> Stream:
+        """Give the stream, adding it as keyless if it is unknown. Workers assume as much, so it needs no barriers."""
+
+        async def attempt(catalog: Catalog) -> Stream | None:
+            streams = catalog.app(app).streams
+            if name in streams:
+                return streams[name]
+            _check_stream_count(len(streams) + 1)
+            if app not in catalog.apps:
+                await asyncio.to_thread(ensure_app_topics, self._cluster, self._partitions, app, [])
+            change = Change(_new_proposal(), catalog.version, app=app, streams={name: Stream()})
+            return Stream() if await self._decide(change) else None
+
+        return await self._propose(attempt)
+
+    async def put_key(self, digest: str, key: AccessKey | None) -> None:
+        """None deletes the key."""
+
+        async def attempt(catalog: Catalog) -> Change | None:
+            return await self._decide(Change(_new_proposal(), catalog.version, keys={digest: key}))
+
+        await self._propose(attempt)
+
+    async def _propose(self, attempt: Callable[[Catalog], Awaitable[T | None]]) -> T:
+        """Repeat the attempt on the latest catalog for as long as it gives None, meaning that it lost a race."""
+        asked_at = time.monotonic()
+        async with self._proposing:
+            if self._failed_at > asked_at:
+                # Otherwise everyone in the queue would sit through a timeout of their own, one after the other.
+                raise Unavailable("Kafka did not answer in time")
+            try:
+                for losses in range(_ATTEMPTS):
+                    await self.sync()
+                    if (result := await attempt(self.history.current)) is not None:
+                        return result
+                    await asyncio.sleep(random.uniform(0, 0.03 * losses))
+            except Unavailable:
+                self._failed_at = time.monotonic()
+                raise
+        raise Unavailable("the catalog is being changed by too many others at once")
+
+    async def _try_revision(self, catalog: Catalog, name: str, plan: Callable[[App, int], App]) -> App | None:
+        app = catalog.app(name)
+        # A rehearsal, so that refusals and slow steps come before the barriers, at which workers stall.
+        rehearsed = await asyncio.to_thread(plan, app, max(time.time_ns() // 1_000_000, catalog.cut + 1))
+        if rehearsed == app:
+            return app
+        _check_stream_count(len(rehearsed.streams))
+        queries = [query for query, entry in _difference(app.queries, rehearsed.queries).items() if entry is not None]
+        await asyncio.to_thread(ensure_app_topics, self._cluster, self._partitions, name, queries)
+        await self.sync()
+        catalog = self.history.current
+        if catalog.app(name) != app:
+            return None
+
+        proposal = _new_proposal()
+        try:
+            cut = max(*await self._write_barriers(proposal), catalog.cut) + 1
+            revised = await asyncio.to_thread(plan, app, cut)
+            streams, changed = _difference(app.streams, revised.streams), _difference(app.queries, revised.queries)
+            accepted = await self._decide(Change(proposal, catalog.version, cut, name, streams, changed))
+        except BaseException:
+            # Only to spare the workers their wait: they abandon an undecided proposal themselves.
+            with suppress(Unavailable, TimeoutError):
+                await asyncio.wait_for(self.abandon(proposal), _ABANDON_GRACE_S)
+            raise
+        return revised if accepted else None
+
+    async def _write_barriers(self, proposal: str) -> list[int]:
+        """Gives the `LogAppendTime` of each."""
+        topic, barrier = self._cluster.topics.events, pack(Barrier(proposal))
+        return await asyncio.gather(*(self._producer.send(topic, p, barrier) for p in range(self._partitions)))
+
+    async def _decide(self, entry: Change | Abandon) -> Change | None:
+        """Append the entry, and give its proposal's outcome."""
+        await self._producer.send(self._cluster.topics.catalog, 0, pack(entry))
+        outcomes = self._history.outcomes
+        try:
+            await asyncio.wait_for(self._tail.until(lambda: entry.proposal in outcomes), _OUTCOME_TIMEOUT_S)
+        except TimeoutError:
+            raise Unavailable("Kafka did not answer in time") from None
+        return outcomes[entry.proposal]
+
+    def _append_to_history(self, entry: Change | Abandon) -> None:
+        before = self._history.current
+        self._history.append(entry)
+        if isinstance(entry, Change) and entry.app is not None and self._history.current is not before:
+            known = before.app(entry.app).streams
+            if any(name in known for name in entry.streams):
+                self._leases_end[entry.app] = time.monotonic() + ROUTING_LEASE_MS / 1000
+
+
+def _new_proposal() -> str:
+    return uuid.uuid4().hex
+
+
+def _check_stream_count(count: int) -> None:
+    if count > MAX_STREAMS:
+        raise Refusal(f"an app may have at most {MAX_STREAMS} streams")
+
+
+def _difference(before: Mapping[str, T], after: Mapping[str, T]) -> dict[str, T | None]:
+    return {name: after.get(name) for name in {**before, **after} if before.get(name) != after.get(name)}

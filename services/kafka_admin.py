@@ -1,0 +1,145 @@
+"""Creates Headrace's topics, and verifies those that exist. Everything here blocks."""
+
+import time
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from confluent_kafka import KafkaError, KafkaException
+from confluent_kafka.admin import AdminClient, ConfigResource, ResourceType
+from confluent_kafka.cimpl import NewTopic
+
+from schemas.cluster import Cluster
+from schemas.errors import Refusal, Unavailable
+from schemas.limits import MAX_PARTITIONS, MAX_RECORD_BYTES, MIB
+
+DEFAULT_PARTITIONS = 8
+
+_START_TIMEOUT_S = 15.0
+_REQUEST_TIMEOUT_S = 5.0
+_HOUR_MS = 3600 * 1000
+_WEEK = {"retention.ms": str(7 * 24 * _HOUR_MS)}
+_PERMANENT_ERRORS = {
+    KafkaError.CLUSTER_AUTHORIZATION_FAILED,
+    KafkaError.INVALID_CONFIG,
+    KafkaError.INVALID_PARTITIONS,
+    KafkaError.INVALID_REPLICATION_FACTOR,
+    KafkaError.POLICY_VIOLATION,
+    KafkaError.TOPIC_AUTHORIZATION_FAILED,
+    KafkaError.TOPIC_EXCEPTION,
+}
+
+
+@dataclass(frozen=True)
+class _Settings:
+    required: Mapping[str, str]  # results would be wrong without these
+    initial: Mapping[str, str] = field(default_factory=dict)  # an operator may change these
+
+
+_EVENTS = _Settings({"cleanup.policy": "delete", "message.timestamp.type": "LogAppendTime"}, _WEEK)
+_SHUFFLE = _Settings({"cleanup.policy": "delete"}, _WEEK)
+_CHANGELOG = _Settings(
+    {"cleanup.policy": "compact"},
+    {
+        "retention.ms": "-1",
+        "delete.retention.ms": str(24 * _HOUR_MS),
+        # Kafka compacts only closed segments.
+        "segment.bytes": str(128 * MIB),
+        "segment.ms": str(_HOUR_MS),
+    },
+)
+_CATALOG = _Settings({"cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1"})
+_OUTPUT = _Settings({"message.timestamp.type": "CreateTime"}, {"cleanup.policy": "delete", **_WEEK})
+
+
+def ensure_topics(cluster: Cluster, partitions: int | None) -> int:
+    """Make the installation's own topics ready, and give their partition count. Processes may race here.
+
+    None accepts the count that exists. Raises `Refusal` for a topic that is set up wrongly, and `Unavailable`.
+    """
+    if partitions is not None and not 1 <= partitions <= MAX_PARTITIONS:
+        raise Refusal(f"the partition count must be from 1 to {MAX_PARTITIONS}, not {partitions}")
+    topics = cluster.topics
+    with _administer(cluster, _START_TIMEOUT_S) as admin:
+        # Whoever creates the events topic decides the count for all.
+        admin.create({topics.events: _EVENTS}, partitions or DEFAULT_PARTITIONS)
+        found = admin.partition_count(topics.events)
+        if found > MAX_PARTITIONS:
+            raise Refusal(f"topic {topics.events} has {found} partitions; the limit is {MAX_PARTITIONS}")
+        admin.verify(topics.events, _EVENTS, partitions or found)
+        admin.ensure({topics.shuffle: _SHUFFLE, topics.changelog: _CHANGELOG}, found)
+        admin.ensure({topics.catalog: _CATALOG}, 1)
+    return found
+
+
+def ensure_app_topics(cluster: Cluster, partitions: int, app: str, queries: Iterable[str]) -> None:
+    """Make ready the app's `rejected` topic and the result topics of these queries."""
+    names = [cluster.topics.rejected(app), *(cluster.topics.results(app, query) for query in queries)]
+    with _administer(cluster, _REQUEST_TIMEOUT_S) as admin:
+        admin.ensure(dict.fromkeys(names, _OUTPUT), partitions)
+
+
+class _Admin:
+    def __init__(self, cluster: Cluster, timeout_s: float) -> None:
+        # Failures are reported by the exception, in one line.
+        self._client = AdminClient(cluster.client_config() | {"log_level": 2})
+        self._timeout_s = timeout_s
+
+    def ensure(self, topics: Mapping[str, _Settings], partitions: int) -> None:
+        self.create(topics, partitions)
+        for name, settings in topics.items():
+            self.verify(name, settings, partitions)
+
+    def create(self, topics: Mapping[str, _Settings], partitions: int) -> None:
+        metadata = self._client.list_topics(timeout=self._timeout_s)
+        replicas = min(3, len(metadata.brokers))
+        common = {"max.message.bytes": str(MAX_RECORD_BYTES), "min.insync.replicas": "2" if replicas == 3 else "1"}
+        missing = [
+            NewTopic(name, partitions, replicas, config={**common, **settings.initial, **settings.required})
+            for name, settings in topics.items()
+            if name not in metadata.topics
+        ]
+        if not missing:
+            return
+        for creation in self._client.create_topics(missing, request_timeout=self._timeout_s).values():
+            try:
+                creation.result()
+            except KafkaException as error:
+                if error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
+                    raise
+
+    def partition_count(self, name: str) -> int:
+        """Waits for the leaders, since brokers learn of a new topic a moment after its creation."""
+        deadline = time.monotonic() + self._timeout_s
+        while time.monotonic() < deadline:
+            topic = self._client.list_topics(name, timeout=self._timeout_s).topics[name]
+            if topic.error is not None and topic.error.code() in _PERMANENT_ERRORS:
+                raise KafkaException(topic.error)
+            if topic.partitions and all(partition.leader >= 0 for partition in topic.partitions.values()):
+                return len(topic.partitions)
+            time.sleep(0.02)
+        raise Unavailable(f"topic {name} has partitions without a leader")
+
+    def verify(self, name: str, settings: _Settings, partitions: int) -> None:
+        found = self.partition_count(name)
+        if found != partitions:
+            raise Refusal(f"topic {name} has {found} partitions, but {partitions} are expected")
+        resource = ConfigResource(ResourceType.TOPIC, name)
+        config = self._client.describe_configs([resource], request_timeout=self._timeout_s)[resource].result()
+        for setting, wanted in settings.required.items():
+            if config[setting].value != wanted:
+                raise Refusal(f"topic {name} has {setting}={config[setting].value}, but it must be {wanted}")
+        largest = int(config["max.message.bytes"].value)
+        if largest < MAX_RECORD_BYTES:
+            raise Refusal(f"topic {name} has max.message.bytes={largest}, but it must be at least {MAX_RECORD_BYTES}")
+
+
+@contextmanager
+def _administer(cluster: Cluster, timeout_s: float) -> Iterator[_Admin]:
+    try:
+        yield _Admin(cluster, timeout_s)
+    except KafkaException as exception:
+        error = exception.args[0]
+        if error.code() in _PERMANENT_ERRORS:
+            raise Refusal(f"Kafka refused to set up a topic: {error.str()}") from None
+        raise Unavailable(f"Kafka at {cluster.bootstrap} did not answer: {error.str()}") from None
