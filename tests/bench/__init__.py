@@ -1,0 +1,1 @@
+"""Benchmarks of the transaction study. Run them with `python -m tests.bench`."""

@@ -1,0 +1,50 @@
+"""The benchmarks' command line."""
+
+import argparse
+import gc
+import sys
+import tempfile
+from pathlib import Path
+
+from tests.bench import study
+from tests.bench.report import BUILD, BenchmarkFailure
+
+
+def parse_arguments():
+    parser = argparse.ArgumentParser("python -m tests.bench", description="Figures go to build/bench*.json.")
+    workloads = parser.add_subparsers(dest="workload", required=True)
+
+    def workload(name, text):
+        return workloads.add_parser(name, help=text, formatter_class=argparse.ArgumentDefaultsHelpFormatter)
+
+    flags = workload("study", "events per CPU second of Headrace and its peers")
+    flags.add_argument("--sides", nargs="+", choices=study.SIDES, default=list(study.SIDES), help="who runs")
+    flags.add_argument("--forms", nargs="+", choices=study.FORMS, default=study.FORMS, help="record forms to try")
+    for prefix, size in {"": study.Size(30, 100, 120), "faust-": study.Size(3, 6, 6)}.items():
+        flags.add_argument(f"--{prefix}window", type=int, default=size.window, help="seconds that stand for 30 minutes")
+        flags.add_argument(f"--{prefix}warm-up", type=int, default=size.warm_up, help="simulated seconds")
+        flags.add_argument(f"--{prefix}measured", type=int, default=size.measured, help="simulated seconds")
+
+    return parser.parse_args(sys.argv[1:] or ["study"])
+
+
+def run(arguments, folder):
+    size = study.Size(arguments.window, arguments.warm_up, arguments.measured)
+    faust_size = study.Size(arguments.faust_window, arguments.faust_warm_up, arguments.faust_measured)
+    study.run(folder, arguments.sides, arguments.forms, size, faust_size)
+
+
+def main():
+    arguments = parse_arguments()
+    gc.disable()  # the harness holds millions of rows and makes no cycles
+    BUILD.mkdir(exist_ok=True)
+    # Not the system's temporary folder, which may be in memory.
+    with tempfile.TemporaryDirectory(prefix="bench-data-", dir=BUILD) as folder:
+        try:
+            run(arguments, Path(folder))
+        except BenchmarkFailure as failure:
+            sys.exit(f"The benchmark failed: {failure}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,66 @@
+"""A stock Headrace worker as a side. The harness stands in for the gateway, so that it can drive the clock."""
+
+import hashlib
+import sys
+
+from schemas.catalog import App, Change, Stream
+from schemas.cluster import Cluster
+from schemas.envelope import Barrier, Envelope, Slice
+from schemas.topics import Topics
+from schemas.wire import pack
+from services.kafka_admin import ensure_app_topics, ensure_topics
+from tests.bench.job import COMMIT_MS
+from tests.bench.side import Side
+from tests.bench.traffic import KEY, PARTITIONS
+from tests.study_reference import QUERIES, STREAMS
+from tests.support import free_port
+
+APP = "default"
+
+_CLOCK = "message.timestamp.type"
+
+
+class Headrace(Side):
+    def __init__(self, name, broker, job, folder):
+        super().__init__(name, broker, job, folder)
+        self.topics = Topics(name)
+        self.events_topic = self.topics.events
+        self.group = self.topics.worker_group
+
+    def results_topic(self, query):
+        return self.topics.results(APP, query)
+
+    def prepare(self):
+        cluster = Cluster(self.broker.bootstrap, self.topics)
+        ensure_topics(cluster, PARTITIONS)
+        ensure_app_topics(cluster, PARTITIONS, APP, QUERIES)
+        self.broker.configure(self.events_topic, _CLOCK, "CreateTime")
+        self._register_queries()
+        self.broker.configure(self.events_topic, _CLOCK, "LogAppendTime")  # the worker checks this as it starts
+        flags = ["--kafka", self.broker.bootstrap, "--prefix", self.name, "--data-dir", self.folder]
+        flags += ["--port", str(free_port()), "--commit-interval-ms", str(COMMIT_MS)]
+        return [sys.executable, "-m", "services", "worker", *flags]
+
+    def start(self):
+        super().start()
+        self.broker.configure(self.events_topic, _CLOCK, "CreateTime")
+
+    def records(self, batch):
+        # As for a request with an Idempotency-Key, so the worker pays for remembering it.
+        retry_id = hashlib.blake2b(b"".join(batch.arrays.values()), digest_size=16).digest()
+        for partition, array in batch.arrays.items():
+            yield partition, batch.at, None, pack(Envelope([Slice(APP, batch.stream, KEY, retry_id, array)])), None
+
+    def _register_queries(self):
+        from processors.queries import revisions
+
+        cut = self.job.origin
+        app = App()
+        for stream in STREAMS:
+            app = revisions.put_stream(app, stream, Stream(key=KEY), reset=False, at=cut)
+        for query, epl in self.job.statements().items():
+            app = revisions.put_query(app, query, epl, reset=False, at=cut)
+        change = Change("study", expected=0, cut=cut, app=APP, streams=app.streams, queries=app.queries)
+        barrier = pack(Barrier(change.proposal))
+        self.loader.load((partition, cut - 1, None, barrier, None) for partition in range(PARTITIONS))
+        self.broker.loader(self.topics.catalog).load([(0, cut, None, pack(change), None)])

@@ -1,0 +1,87 @@
+"""The peers as sides: how each is started, and the records that it reads."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import msgspec
+
+from services.java import find_java
+from tests.bench.job import COMMIT_MS
+from tests.bench.report import BenchmarkFailure, say
+from tests.bench.side import Side
+from tests.bench.traffic import KEY, PARTITIONS
+from tests.study_reference import QUERIES
+
+_PROJECT = Path(__file__).parent / "kafka-streams"
+_JVM_FLAGS = ("-Xms1g", "-Xmx1g", "-XX:+UseSerialGC", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn")
+
+
+def build_kafka_streams():
+    if shutil.which("mvn") is None:
+        raise BenchmarkFailure("building the Kafka Streams peer needs Maven (mvn) and a JDK; or choose other --sides")
+    say("building the Kafka Streams peer")
+    build = subprocess.run(["mvn", "--batch-mode", "--quiet", "compile"], cwd=_PROJECT, capture_output=True, text=True)
+    if build.returncode:
+        raise BenchmarkFailure(f"the Kafka Streams peer did not build:\n{build.stdout}{build.stderr}")
+
+
+class _Peer(Side):
+    """Reads one topic of JSON, keyed by transaction, with the stream's name in a header."""
+
+    def create_topics(self):
+        self.broker.create(f"{self.name}.{suffix}" for suffix in ("events", "shuffle", *QUERIES))
+
+    def records(self, batch):
+        headers = [("stream", batch.stream.encode())]
+        for partition, array in batch.arrays.items():
+            for event in msgspec.json.decode(array):
+                yield partition, batch.at, event[KEY].encode(), msgspec.json.encode(event), headers
+
+
+class KafkaStreams(_Peer):
+    def prepare(self):
+        self.create_topics()
+        settings = {
+            "application.id": self.name,
+            "bootstrap.servers": self.broker.bootstrap,
+            "state.dir": self.folder,
+            "commit.interval.ms": COMMIT_MS,
+            "study.partitions": PARTITIONS,
+            "study.window.ms": self.job.window_ms,
+            "study.c.window.ms": self.job.c_window_ms,
+            "study.origin.ms": self.job.origin,
+            "study.every.ms": self.job.every_ms,
+        }
+        run_settings = self.folder / "run.properties"
+        run_settings.write_text("".join(f"{name}={value}\n" for name, value in settings.items()))
+        class_path = f"{_PROJECT / 'target/classes'}{os.pathsep}{(_PROJECT / 'target/classpath.txt').read_text()}"
+        arguments = [_PROJECT / "streams.properties", run_settings]
+        return [find_java(), *_JVM_FLAGS, "-cp", class_path, "study.Study", *arguments]
+
+
+class KafkaStreamsOnEnvelopes(KafkaStreams):
+    def records(self, batch):
+        headers = [("stream", batch.stream.encode())]
+        return [(partition, batch.at, None, array, headers) for partition, array in batch.arrays.items()]
+
+
+class Faust(_Peer):
+    input_compression = "none"  # a plain installation has no lz4
+
+    def prepare(self):
+        self.create_topics()
+        settings = {
+            "name": self.name,
+            "bootstrap": self.broker.bootstrap,
+            "folder": str(self.folder),
+            "commit_ms": COMMIT_MS,
+            "partitions": PARTITIONS,
+            "window_ms": self.job.window_ms,
+            "c_window_ms": self.job.c_window_ms,
+            "origin": self.job.origin,
+            "every_ms": self.job.every_ms,
+        }
+        return [sys.executable, "-m", "tests.bench.faust_study", msgspec.json.encode(settings).decode()]
