@@ -10,7 +10,8 @@ from pathlib import Path
 
 import platformdirs
 import requests
-from requests.adapters import HTTPAdapter, Retry
+from requests.adapters import HTTPAdapter
+from urllib3 import Retry
 
 from services.failure import Failure
 

@@ -1,0 +1,36 @@
+# Each target sets up .venv first. `make PYTHON=python3.13 ...` chooses the interpreter for a new one.
+PYTHON ?= python3
+BENCH ?=
+BIN := .venv/bin
+INSTALLED := .venv/.installed
+
+.PHONY: run test bench lint constraints
+
+run: $(INSTALLED)
+	@exec $(BIN)/python -m services.demo examples/study.yaml
+
+test: $(INSTALLED)
+	$(BIN)/python -m pytest
+
+bench: $(INSTALLED)
+	$(BIN)/python -m tests.bench $(BENCH)
+
+lint: $(INSTALLED)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# Pins the newest versions that pyproject.toml allows.
+constraints:
+	$(PYTHON) -m venv --clear build/constraints
+	build/constraints/bin/pip install --quiet --editable '.[dev]'
+	build/constraints/bin/pip freeze --exclude-editable > constraints.txt
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit("Headrace needs Python 3.11 or newer: try make PYTHON=python3.11" if sys.version_info < (3, 11) else 0)'
+	$(PYTHON) -m venv .venv
+
+$(INSTALLED): pyproject.toml constraints.txt | $(BIN)/pip
+	$(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable '.[dev]'
+	@touch $@

@@ -1,0 +1,86 @@
+"""`headrace gateway` and `headrace worker`: one role in this process."""
+
+import logging
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from schemas.cluster import Cluster
+from schemas.topics import Topics
+from services.admin_key import ADMIN_KEY_SETTING
+from services.failure import Failure
+from services.ports import require_free
+
+# Short enough that the longest app and query names still make a legal topic name.
+_PREFIX = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}")
+
+
+def topics_named(prefix: str) -> Topics:
+    if not _PREFIX.fullmatch(prefix):
+        raise Failure(
+            f"--prefix takes up to 64 letters, digits, '.', '_' and '-', led by a letter or digit: {prefix!r}"
+        )
+    return Topics(prefix)
+
+
+def cluster_at(bootstrap: str, prefix: str) -> Cluster:
+    return Cluster(bootstrap, topics_named(prefix))
+
+
+def run_gateway_role(
+    cluster: Cluster, partitions: int | None, host: str, port: int, linger_ms: int, worker_ports: Sequence[int]
+) -> None:
+    admin_key = os.environ.get(ADMIN_KEY_SETTING)
+    if not admin_key:
+        raise Failure(f"the gateway needs {ADMIN_KEY_SETTING}, set to a long random text")
+    require_free(host, port, "the gateway")
+    _log_as("gateway")
+
+    import uvloop
+
+    from services.gateway import serve_gateway
+
+    uvloop.run(
+        serve_gateway(
+            cluster,
+            partitions=partitions,
+            host=host,
+            port=port,
+            admin_key=admin_key,
+            worker_ports=worker_ports,
+            linger_ms=linger_ms,
+        )
+    )
+
+
+def run_worker_role(
+    cluster: Cluster,
+    partitions: int | None,
+    data_dir: Path,
+    host: str,
+    port: int,
+    commit_interval_ms: int,
+    session_timeout_ms: int,
+) -> int:
+    require_free(host, port, "the worker")
+    _log_as("worker")
+
+    from services.worker import run_worker
+
+    return run_worker(
+        cluster,
+        partitions=partitions,
+        data_dir=data_dir,
+        host=host,
+        port=port,
+        commit_interval_ms=commit_interval_ms,
+        session_timeout_ms=session_timeout_ms,
+    )
+
+
+def _log_as(role: str) -> None:
+    """Our own notices, and the libraries' warnings, on stderr."""
+    logging.basicConfig(level=logging.WARNING, format=f"%(asctime)s {role}[%(process)d] %(levelname)s %(message)s")
+    for package in ("ingest", "processors", "services"):
+        logging.getLogger(package).setLevel(logging.INFO)

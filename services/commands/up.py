@@ -1,0 +1,150 @@
+"""`headrace up`: Kafka, the gateway and the workers on one machine."""
+
+import fcntl
+import os
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import dataclass
+from http.client import HTTPConnection, HTTPException
+from pathlib import Path
+
+from schemas.cluster import Cluster
+from services.admin_key import ADMIN_KEY_SETTING, kept_admin_key
+from services.commands.roles import topics_named
+from services.failure import Failure
+from services.kafka_admin import ensure_topics
+from services.local_kafka import LocalKafka
+from services.ports import LOOPBACK, free_ports, reachable_address, require_free
+from services.supervisor import Supervised, headrace_command, interrupt_once_on_signals
+
+_POLL_SECONDS = 0.1
+_PROGRESS_SECONDS = 30
+_ATTEMPTS_BEFORE_READY = 3
+
+
+@dataclass(frozen=True)
+class Plan:
+    data_dir: Path
+    host: str
+    port: int
+    kafka: str | None  # None to start one
+    kafka_port: int
+    workers: int
+    partitions: int | None
+    prefix: str
+
+    @property
+    def url(self) -> str:
+        return f"http://{reachable_address(self.host, self.port)}"
+
+
+def run_stack(plan: Plan) -> None:
+    """Serve until Ctrl-C or SIGTERM."""
+    interrupt_once_on_signals()
+    with suppress(KeyboardInterrupt), running_stack(plan) as stack:
+        while True:
+            stack.tend()
+            time.sleep(_POLL_SECONDS)
+
+
+@dataclass(frozen=True)
+class Stack:
+    admin_key: str
+    broker: LocalKafka | None
+    processes: Sequence[Supervised]
+
+    def tend(self) -> None:
+        """Restart whatever has ended."""
+        if self.broker is not None and not self.broker.running:
+            print(f"Kafka ended; restarting it (its logs are beside {self.broker.log})", file=sys.stderr)
+            self.broker.start()
+        for process in self.processes:
+            process.tend()
+
+
+@contextmanager
+def running_stack(plan: Plan) -> Iterator[Stack]:
+    """Yields once every partition is served. Stops the gateway first, then the workers, then Kafka."""
+    topics = topics_named(plan.prefix)
+    with _exclusive_use(plan.data_dir), ExitStack() as cleanup:
+        require_free(plan.host, plan.port, "the gateway (--port, HEADRACE_PORT)")
+        broker = None
+        if plan.kafka is None:
+            if plan.kafka_port == plan.port:
+                raise Failure("--port and --kafka-port must differ")
+            require_free(LOOPBACK, plan.kafka_port, "Kafka (--kafka-port, HEADRACE_KAFKA_PORT)")
+            broker = LocalKafka(plan.data_dir / "kafka", plan.kafka_port)
+            print(f"Starting Kafka on {broker.bootstrap}, with data in {plan.data_dir}", flush=True)
+            cleanup.enter_context(broker)
+        cluster = Cluster(broker.bootstrap if broker else str(plan.kafka), topics)
+        partitions = ensure_topics(cluster, plan.partitions)
+
+        admin_key = os.environ.get(ADMIN_KEY_SETTING)
+        if not admin_key:
+            admin_key = kept_admin_key(plan.data_dir)
+            print(f"Admin key: {ADMIN_KEY_SETTING}={admin_key}", flush=True)
+
+        gateway, workers = _roles(plan, cluster, partitions, admin_key)
+        cleanup.callback(Supervised.stop_together, workers)
+        cleanup.callback(Supervised.stop_together, [gateway])
+        stack = Stack(admin_key, broker, [gateway, *workers])
+        _wait_until_ready(stack, plan)
+        print(
+            f"Headrace is ready at {plan.url} "
+            f"(Kafka: {cluster.bootstrap}, workers: {plan.workers}, partitions: {partitions})",
+            flush=True,
+        )
+        yield stack
+
+
+@contextmanager
+def _exclusive_use(data_dir: Path) -> Iterator[None]:
+    data_dir.mkdir(parents=True, exist_ok=True)
+    with (data_dir / "up.lock").open("a") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise Failure(f"{data_dir} is in use by another `headrace up`; choose another --data-dir") from None
+        yield
+
+
+def _roles(plan: Plan, cluster: Cluster, partitions: int, admin_key: str) -> tuple[Supervised, list[Supervised]]:
+    shared = [("kafka", cluster.bootstrap), ("prefix", plan.prefix), ("partitions", partitions)]
+    ports = free_ports(plan.workers)
+    workers = []
+    for number, port in enumerate(ports, 1):
+        own = [("data-dir", plan.data_dir / f"worker-{number}"), ("host", LOOPBACK), ("port", port)]
+        workers.append(Supervised(f"Worker {number}", headrace_command("worker", [*shared, *own])))
+    own = [("host", plan.host), ("port", plan.port), *(("worker-port", port) for port in ports)]
+    # The key travels in the environment, since any user can read a command line.
+    gateway = Supervised("The gateway", headrace_command("gateway", [*shared, *own]), {ADMIN_KEY_SETTING: admin_key})
+    return gateway, workers
+
+
+def _wait_until_ready(stack: Stack, plan: Plan) -> None:
+    """There is no deadline, because workers may have a great deal of state to restore."""
+    report_at = time.monotonic() + _PROGRESS_SECONDS
+    while True:
+        stack.tend()
+        for process in stack.processes:
+            if process.early_exits >= _ATTEMPTS_BEFORE_READY:
+                raise Failure(f"{process.name.lower()} cannot start; its own messages are above")
+        obstacle = _obstacle(plan)
+        if obstacle is None:
+            return
+        if time.monotonic() > report_at:
+            print(f"Not ready yet: {obstacle}", file=sys.stderr)
+            report_at += _PROGRESS_SECONDS
+        time.sleep(_POLL_SECONDS)
+
+
+def _obstacle(plan: Plan) -> str | None:
+    try:
+        with closing(HTTPConnection(reachable_address(plan.host, plan.port), timeout=5)) as connection:
+            connection.request("GET", "/readyz")
+            reply = connection.getresponse()
+            return None if reply.status == 200 else reply.read().decode()
+    except (OSError, HTTPException) as error:
+        return f"the gateway does not answer ({error})"
