@@ -1,0 +1,42 @@
+"""What processing gives out, collected until the next commit."""
+
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import msgspec
+
+from schemas.limits import MAX_ROW_BYTES
+
+Result = tuple[int, bool, bytes | None, bytes]  # engine time, whether it is leaving, key, JSON
+
+
+class Results(NamedTuple):
+    app: str
+    query: str
+    rows: list[Result]
+
+
+class Rejected(NamedTuple):
+    app: str
+    at: int
+    error: str
+    origin: dict[str, str]  # the query or stream
+    event: Any
+
+    def as_json(self) -> bytes:
+        event = msgspec.json.encode(self.event)
+        kept = msgspec.Raw(event) if len(event) <= 4 * MAX_ROW_BYTES else None
+        return msgspec.json.encode({"at": self.at, **self.origin, "error": self.error, "event": kept})
+
+
+@dataclass
+class Effects:
+    results: list[Results] = field(default_factory=list)
+    rejected: list[Rejected] = field(default_factory=list)
+    parcels: list[tuple[int, bytes]] = field(default_factory=list)  # with the partition that each goes to
+    rows: int = 0
+
+    def take(self) -> "Effects":
+        taken = Effects(self.results, self.rejected, self.parcels, self.rows)
+        self.results, self.rejected, self.parcels, self.rows = [], [], [], 0
+        return taken

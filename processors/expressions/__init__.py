@@ -1,0 +1,1 @@
+"""EPL expressions and aggregate functions, compiled to Python."""

@@ -1,0 +1,132 @@
+"""Builds Python functions from expressions.
+
+The source that is assembled here holds only our own words and numbers. Whatever a user wrote stands in it as a
+placeholder, which becomes a constant node of the syntax tree.
+"""
+
+import ast
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+from processors.expressions import ranking, values
+from processors.expressions.tree import LITERALS, NULL, Expr
+
+Function = Callable[..., Any]
+
+# Stands in for the missing side of an outer join: every field of it is null.
+ABSENT: dict[str, Any] = {}
+
+_LIBRARY = vars(values) | vars(ranking) | {"ABSENT": ABSENT}
+_PREDICATES = {
+    "=": "equal",
+    "!=": "unequal",
+    "<": "less",
+    "<=": "at_most",
+    ">": "greater",
+    ">=": "at_least",
+    "is": "same",
+    "in": "among",
+    "between": "between",
+    "not between": "outside",
+    "like": "like",
+    "not": "negation",
+    "and": "conjunction",
+    "or": "disjunction",
+}
+_FUNCTIONS = _PREDICATES | {
+    "+": "add",
+    "-": "subtract",
+    "*": "multiply",
+    "/": "divide",
+    "%": "modulo",
+    "negative": "negative",
+    "||": "concatenation",
+    "coalesce": "coalesce",
+    "min": "least",
+    "max": "greatest",
+    "number": "number",
+    "ordered": "ordered",
+    "present": "present",
+    "fingerprint": "fingerprint",
+    "key": "to_key",
+    "group_key": "group_key",
+    "join_key": "join_key",
+}
+
+
+def indented(lines: Iterable[str], levels: int = 1) -> list[str]:
+    return ["    " * levels + line for line in lines]
+
+
+class Code:
+    """One function in the making. The event of side n is its variable `e<n>`."""
+
+    def __init__(self, known: Mapping[Expr, str] | None = None) -> None:
+        self._known = known or {}  # source for the parts that are already computed
+        self._constants: dict[str, Any] = {}
+
+    def constant(self, value: str | float | None) -> str:
+        name = f"constant_{len(self._constants)}"
+        self._constants[name] = value
+        return name
+
+    def value(self, expr: Expr) -> str:
+        if expr in self._known:
+            return self._known[expr]
+        if expr.op in LITERALS:
+            return self.constant(expr.value)
+        match expr.op:
+            case "field":
+                return self._field(*expr.value)
+            case "any_field":
+                sides, path = expr.value
+                fields = ", ".join(self._field(side, path) for side in range(sides))
+                return f"only_one({self.constant('.'.join(map(str, path)))}, {fields})"
+            case "event":
+                return f"(None if e{expr.value} is ABSENT else e{expr.value})"
+            case "is" if expr.args[1] == NULL:
+                return f"({self.value(expr.args[0])} is None)" if expr.args[0].op not in LITERALS else self._call(expr)
+            case "case":
+                return self._branches(expr.args, self.holds)
+            case "case of":
+                branches = self._branches(expr.args[1:], lambda option: f"same(subject, {self.value(option)})")
+                return f"(lambda subject: {branches})({self.value(expr.args[0])})"
+            case "row":
+                columns = (
+                    f"**{self.value(arg)}" if name is None else f"{self.constant(name)}: {self.value(arg)}"
+                    for name, arg in zip(expr.value, expr.args, strict=True)
+                )
+                return f"{{{', '.join(columns)}}}"
+        return self._call(expr)
+
+    def holds(self, expr: Expr) -> str:
+        """Source whose Python truth says whether the condition is true, and that stops as soon as it knows."""
+        if expr.op in ("and", "or") and expr not in self._known:
+            return f"({f' {expr.op} '.join(map(self.holds, expr.args))})" if expr.args else "True"
+        return self.value(expr) if expr.op in _PREDICATES else f"boolean({self.value(expr)})"
+
+    def function(self, parameters: str, body: Iterable[str]) -> Function:
+        module = ast.parse("\n".join([f"def generated({parameters}):", *indented(body)]))
+        module = ast.fix_missing_locations(_Constants(self._constants).visit(module))
+        defined: dict[str, Function] = {}
+        exec(compile(module, "<statement>", "exec"), _LIBRARY, defined)
+        return defined["generated"]
+
+    def _call(self, expr: Expr) -> str:
+        return f"{_FUNCTIONS[expr.op]}({', '.join(map(self.value, expr.args))})"
+
+    def _field(self, side: int, path: tuple[str | int, ...]) -> str:
+        steps = ", ".join(map(self.constant, path))
+        return f"e{side}.get({steps})" if len(path) == 1 else f"member(e{side}, {steps})"
+
+    def _branches(self, args: tuple[Expr, ...], test: Callable[[Expr], str]) -> str:
+        pairs = zip(args[:-1:2], args[1::2], strict=True)
+        return f"({''.join(f'{self.value(then)} if {test(when)} else ' for when, then in pairs)}{self.value(args[-1])})"
+
+
+class _Constants(ast.NodeTransformer):
+    def __init__(self, constants: dict[str, Any]) -> None:
+        self._constants = constants
+
+    def visit_Name(self, node: ast.Name) -> ast.expr:
+        return ast.Constant(self._constants[node.id]) if node.id in self._constants else node

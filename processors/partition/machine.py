@@ -1,0 +1,209 @@
+"""Follows one partition of the events and shuffle topics, and says what to commit."""
+
+import logging
+from collections import deque
+from dataclasses import dataclass
+from itertools import islice
+
+import msgspec
+
+from processors.effects import Effects, Rejected
+from processors.partition.engine import Arrival, Engine, EngineMark, Need
+from processors.partition.retries import Retries
+from processors.partition.shuffle import read_parcel
+from processors.queries.planner import Plan, plan_app
+from processors.stamps import time_of
+from processors.state.store import Changes, Disk, State
+from schemas.catalog import Catalog, History, Stream
+from schemas.envelope import RECORD, Barrier, Envelope, Record, Slice, Tick
+from schemas.events import Event
+from schemas.limits import MIB
+from schemas.wire import pack, unpack
+
+log = logging.getLogger(__name__)
+
+CHECKPOINT = b"checkpoint"
+STEP_BYTES = MIB // 2
+
+_FULL_COMMIT_ROWS = 50_000
+_FULL_COMMIT_BYTES = 8 * MIB
+_decode_events = msgspec.json.Decoder(list[Event]).decode
+
+
+class Checkpoint(msgspec.Struct, array_like=True):
+    """Its format version stands for that of the whole state."""
+
+    partitions: int
+    engine: EngineMark
+    catalog_version: int = 0
+    events_offset: int = 0  # the next to read
+    shuffle_offset: int = 0
+
+
+_CHECKPOINT = msgspec.msgpack.Decoder(Checkpoint)
+
+
+@dataclass(frozen=True)
+class Commit:
+    effects: Effects
+    changes: Changes
+    events_offset: int
+    shuffle_offset: int
+
+
+@dataclass(frozen=True, slots=True)
+class _Queued:
+    offset: int
+    at_ms: int
+    size: int
+    record: Record
+
+
+class Partition:
+    def __init__(self, number: int, partitions: int, disk: Disk, history: History) -> None:
+        """The history must be at least as recent as the disk."""
+        self.number = number
+        self.state = State(disk)
+        self._saved = self.state.get(CHECKPOINT)
+        self.checkpoint = unpack(self._saved, _CHECKPOINT) if self._saved else Checkpoint(partitions, EngineMark())
+        if self.checkpoint.partitions != partitions:
+            raise ValueError(f"the state is of {self.checkpoint.partitions} partitions, but there are {partitions}")
+        self._history = history
+        self._catalog = history.at(self.checkpoint.catalog_version)
+        if self._catalog.version != self.checkpoint.catalog_version:
+            raise ValueError(f"the state is of catalog version {self.checkpoint.catalog_version}, which is missing")
+        plans = {name: plan_app(name, app) for name, app in self._catalog.apps.items()}
+        self._engine = Engine(number, partitions, self.checkpoint.engine, self.state, plans)
+        self._retries = Retries(self.state)
+        self._queue: deque[_Queued] = deque()
+        self._successor: tuple[Catalog, Plan] | None = None
+        self.queued_bytes = 0
+        self.events_taken = 0
+
+    @property
+    def clock_ms(self) -> int:
+        return time_of(self._engine.frontier)
+
+    @property
+    def undecided(self) -> str | None:
+        """The catalog proposal that holds this partition up, as its outcome is not known."""
+        record = self._queue[0].record if self._queue else None
+        return record.proposal if isinstance(record, Barrier) and record.proposal not in self._history.outcomes else None
+
+    @property
+    def full(self) -> bool:
+        """Whether a commit should come before more work."""
+        return self._engine.effects.rows >= _FULL_COMMIT_ROWS or self.state.unsealed_bytes >= _FULL_COMMIT_BYTES
+
+    def take_event_record(self, offset: int, at_ms: int, value: bytes | None) -> None:
+        try:
+            record = unpack(value or b"", RECORD)
+        except msgspec.DecodeError as error:
+            log.error("partition %d: skipping the unreadable record at offset %d: %s", self.number, offset, error)
+            record = Tick()
+        self._queue.append(_Queued(offset, at_ms, len(value or b""), record))
+        self.queued_bytes += self._queue[-1].size
+
+    def take_shuffle_record(self, offset: int, value: bytes | None) -> None:
+        try:
+            self._engine.receive(read_parcel(value or b""), value or b"")
+        except msgspec.DecodeError as error:  # were it a parcel, the gap in the series would stop the worker
+            log.error("partition %d: skipping the unreadable parcel at offset %d: %s", self.number, offset, error)
+        self.checkpoint.shuffle_offset = offset + 1
+
+    def work(self) -> bool:
+        """Do one bounded step, if there is any to do."""
+        if self._engine.work():
+            return True
+        if not self._queue:
+            return False
+        record = self._queue[0].record
+        if isinstance(record, Barrier):
+            return self._pass_barrier(record)
+        self._take_arrivals()
+        return True
+
+    def needs(self) -> list[Need]:
+        # Queued records will move this partition's own clock.
+        return [need for need in self._engine.needs() if need.stage or not self._queue]
+
+    def seal(self) -> Commit | None:
+        """Everything since the last seal. The disk must have it before the next."""
+        effects = self._engine.flush()
+        self._retries.flush(self._engine.frontier)
+        checkpoint = pack(self.checkpoint)
+        if checkpoint != self._saved:
+            self._saved = checkpoint
+            self.state.put(CHECKPOINT, checkpoint)
+        changes = self.state.seal()
+        if not (changes.writes or changes.dropped or effects.rows):
+            return None
+        return Commit(effects, changes, self.checkpoint.events_offset, self.checkpoint.shuffle_offset)
+
+    def _pop(self) -> _Queued:
+        queued = self._queue.popleft()
+        self.queued_bytes -= queued.size
+        self.checkpoint.events_offset = queued.offset + 1
+        return queued
+
+    def _pass_barrier(self, barrier: Barrier) -> bool:
+        if self.undecided:
+            return False
+        change = self._history.outcomes[barrier.proposal]
+        if change and change.app is not None and change.cut and change.expected >= self._catalog.version:
+            if self._successor is None:
+                catalog = self._history.at(change.expected + 1, self._catalog)
+                self._successor = catalog, plan_app(change.app, catalog.app(change.app))
+            before = self._engine.frontier
+            if not self._engine.change(change.app, self._successor[1], change.cut):
+                return self._engine.frontier > before
+            self._catalog, self._successor = self._successor[0], None
+            self.checkpoint.catalog_version = self._catalog.version
+        self._pop()
+        return True
+
+    def _take_arrivals(self) -> None:
+        count = size = 0
+        latest_ms = self.clock_ms
+        for queued in self._queue:
+            if isinstance(queued.record, Barrier) or size >= STEP_BYTES:
+                break
+            count, size, latest_ms = count + 1, size + queued.size, max(latest_ms, queued.at_ms)
+        reach_ms = self._engine.reach(latest_ms)
+        arrivals: list[Arrival] = []
+        waiting = []
+        at_ms = self.clock_ms
+        for queued in list(islice(self._queue, count)):
+            at_ms = max(at_ms, queued.at_ms)
+            if at_ms > reach_ms:
+                break
+            record = self._pop().record
+            if isinstance(record, Envelope):
+                arrivals += [arrival for part in record.slices if (arrival := self._arrival(part, at_ms))]
+            elif isinstance(record, Tick):
+                waiting += record.waiting
+        self._engine.arrive([*arrivals, (min(at_ms, reach_ms), None, [])])
+        for stage, partition in waiting:
+            self._engine.owe(stage, partition)
+
+    def _arrival(self, part: Slice, at_ms: int) -> Arrival | None:
+        if part.retry_id is not None and self._retries.is_repeat(part.retry_id, at_ms):
+            return None
+        plan = self._engine.plans.get(part.app)
+        if plan is None or part.stream not in plan.inputs:
+            return None
+        try:
+            events = _decode_events(part.events)
+        except (ValueError, RecursionError) as error:
+            self._reject(part, at_ms, f"the events are unreadable: {error}", [None])
+            return None
+        self.events_taken += len(events)
+        if part.routed_by != self._catalog.app(part.app).streams.get(part.stream, Stream()).key:
+            self._reject(part, at_ms, "the stream's key changed while the event was on its way", events)
+            return None
+        return at_ms, plan.inputs[part.stream], events
+
+    def _reject(self, part: Slice, at_ms: int, reason: str, events: list[Event] | list[None]) -> None:
+        effects = self._engine.effects
+        effects.rejected += [Rejected(part.app, at_ms, reason, {"stream": part.stream}, event) for event in events]
+        effects.rows += len(events)

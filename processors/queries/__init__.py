@@ -1,0 +1,1 @@
+"""Continuous queries: parse, bind, plan, and run as operators over stamped rows."""

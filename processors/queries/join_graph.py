@@ -1,0 +1,135 @@
+"""Reads a join's conditions: which keys link its streams, and in what order to follow them."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+from processors.expressions.tree import NULL, Expr
+from processors.queries.binder import Bound
+
+_NO_KEY = Expr("integer", value=0)  # puts every event under one key, for a join without an equality
+
+
+@dataclass(frozen=True)
+class Lookup:
+    """From the events at hand to those of one more side."""
+
+    side: int
+    probe: Expr  # the key, from a side at hand
+    key: Expr  # the key, from this side
+    conditions: tuple[Expr, ...] = ()
+
+
+def as_key(parts: list[Expr]) -> Expr:
+    return Expr("key", (parts[0],)) if len(parts) == 1 else Expr("join_key", tuple(parts))
+
+
+def _is_link(condition: Expr) -> bool:
+    if condition.op != "=":
+        return False
+    left, right = (arg.sides() for arg in condition.args)
+    return len(left) == len(right) == 1 and left != right
+
+
+def _side_of(expr: Expr) -> int:
+    return min(expr.sides())
+
+
+class JoinGraph:
+    def __init__(self, bound: Bound) -> None:
+        self.kinds = [source.join for source in bound.sources]
+        self.outer = any(kind != "inner" for kind in self.kinds)
+        ons = [source.on.conjuncts() if source.on else [] for source in bound.sources]
+        # Without an outer join, `on` and `where` mean the same.
+        matching = [condition for on in ons for condition in on] + ([] if self.outer else list(bound.where))
+        links = [condition for condition in matching if _is_link(condition)]
+        self.classes = _equal_classes(links)
+        self.earlier: dict[int, Lookup] = {}  # in an outer join, from each side to the one that its `on` names
+        self.later: dict[int, Lookup] = {}  # and back
+        if self.outer:
+            self.where = list(bound.where)
+            for side, on in enumerate(ons[1:], 1):
+                self._read_on(side, on)
+        else:
+            self.where = [condition for condition in matching if not _is_link(condition)]
+            # Two values of one side that are equal through others still have to be compared.
+            for members in self.classes:
+                firsts = {_side_of(member): member for member in reversed(members)}
+                self.where += [Expr("=", (firsts[_side_of(m)], m)) for m in members if m not in firsts.values()]
+
+    def shared_keys(self) -> list[list[Expr]]:
+        """The ways to give each side a value that is equal throughout every joined row."""
+        by_side = [{_side_of(member): member for member in reversed(members)} for members in self.classes]
+        return [[found[side] for side in sorted(found)] for found in by_side if len(found) == len(self.kinds)]
+
+    def inner_order(self, driver: int) -> list[Lookup]:
+        """The look-ups that lead from an event of one side to all the others, each by all the links at hand."""
+        reached = [driver]
+        order = []
+        while len(reached) < len(self.kinds):
+            options = [self._inner_lookup(side, reached) for side in range(len(self.kinds)) if side not in reached]
+            order.append(next((option for option in options if option.probe != as_key([_NO_KEY])), options[0]))
+            reached.append(order[-1].side)
+        return order
+
+    def lookups(self) -> list[Lookup]:
+        if self.outer:
+            return [*self.earlier.values(), *self.later.values()]
+        return [lookup for driver in range(len(self.kinds)) for lookup in self.inner_order(driver)]
+
+    def absence_tests(self, side: int) -> list[Lookup]:
+        """Look-ups from the side that, when they find anything, make `where` fail: `other.key is null`."""
+        tests = [self.later[other] for other, back in self.earlier.items() if back.side == side]
+        if side in self.earlier:
+            other = self.earlier[side].side
+            # The joins on the way must keep every event of the other side.
+            kept_on_entry = other == 0 or self.kinds[other] in ("right", "full")
+            if kept_on_entry and all(kind in ("left", "full") for kind in self.kinds[other + 1 : side]):
+                tests.append(self.earlier[side])
+        return [
+            test
+            for test in tests
+            if not test.conditions and any(Expr("is", (part, NULL)) in self.where for part in test.key.args)
+        ]
+
+    def _inner_lookup(self, side: int, reached: list[int]) -> Lookup:
+        probes, keys = [], []
+        for members in self.classes:
+            own = [member for member in members if _side_of(member) == side]
+            known = [member for other in reached for member in members if _side_of(member) == other]
+            if own and known:
+                probes.append(known[0])
+                keys.append(own[0])
+        return Lookup(side, as_key(probes or [_NO_KEY]), as_key(keys or [_NO_KEY]))
+
+    def _read_on(self, side: int, on: list[Expr]) -> None:
+        others = {other for condition in on for other in condition.sides()} - {side}
+        links = [condition for condition in on if _is_link(condition)]
+        if not links or len(others) != 1 or min(others) > side:
+            raise on[0].mistake(
+                "in an outer join, on must link the joined stream to one earlier stream, as in a.x = b.x"
+            )
+        own = as_key([arg for link in links for arg in link.args if _side_of(arg) == side])
+        theirs = as_key([arg for link in links for arg in link.args if _side_of(arg) != side])
+        conditions = tuple(condition for condition in on if not _is_link(condition))
+        self.later[side] = Lookup(side, theirs, own, conditions)
+        self.earlier[side] = Lookup(min(others), own, theirs, conditions)
+
+
+def _equal_classes(links: list[Expr]) -> list[list[Expr]]:
+    """Sets of values that the links make equal, in the order of the text."""
+    neighbours: defaultdict[Expr, list[Expr]] = defaultdict(list)
+    for link in links:
+        left, right = link.args
+        neighbours[left].append(right)
+        neighbours[right].append(left)
+    classes, seen = [], set()
+    for first in neighbours:
+        if first not in seen:
+            seen.add(first)
+            members = [first]
+            for member in members:
+                fresh = [other for other in dict.fromkeys(neighbours[member]) if other not in seen]
+                seen.update(fresh)
+                members += fresh
+            classes.append(members)
+    return classes

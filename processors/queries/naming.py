@@ -1,0 +1,53 @@
+"""The name of a column that has no alias: its expression, spelled as Esper spells it."""
+
+from processors.expressions.tree import NULL, Expr
+
+_TESTS = ("=", "!=", "<", "<=", ">", ">=", "is", "in", "between", "not between", "like")
+_LOOSEST_FIRST = (("or",), ("and",), ("not",), _TESTS, ("||",), ("+", "-"), ("*", "/", "%"), ("negative",))
+_BINDING = {op: strength for strength, ops in enumerate(_LOOSEST_FIRST) for op in ops}
+
+
+def column_name(expr: Expr, context: int = 0) -> str:
+    negated = expr.op == "not" and expr.args[0].op in ("is", "in", "like")
+    if negated:
+        expr = expr.args[0]
+    strength = _BINDING.get(expr.op, len(_LOOSEST_FIRST))
+    inner = strength if expr.op in _BINDING else 0
+    text = _spelled(expr, [column_name(arg, inner) for arg in expr.args], "not " if negated else "")
+    return f"({text})" if strength < context else text
+
+
+def _spelled(expr: Expr, args: list[str], negation: str) -> str:
+    match expr.op:
+        case "name":
+            return ".".join(step if isinstance(step, str) else f"${step}" for step in expr.value)
+        case "string":
+            return f'"{expr.value}"'
+        case "integer" | "float" | "boolean":
+            return str(expr.value).lower()
+        case "null":
+            return "null"
+        case "*all":
+            return "*"
+        case "call":
+            return f"{expr.value[0]}({'distinct ' if expr.value[1] else ''}{','.join(args)})"
+        case "negative":
+            return f"-{args[0]}"
+        case "not":
+            return f"not {args[0]}"
+        case "and" | "or":
+            return f" {expr.op} ".join(args)
+        case "is":
+            return f"{args[0]} is {negation}{args[1]}"
+        case "like":
+            return f"{args[0]} {negation}like {args[1]}"
+        case "in":
+            return f"{args[0]} {negation}in ({','.join(args[1:])})"
+        case "between" | "not between":
+            return f"{args[0]} {expr.op} {args[1]} and {args[2]}"
+        case "case" | "case of":
+            subject = [args.pop(0)] if expr.op == "case of" else []
+            branches = [f"when {when} then {then}" for when, then in zip(args[:-1:2], args[1::2], strict=True)]
+            otherwise = [] if expr.args[-1] == NULL else [f"else {args[-1]}"]
+            return " ".join(["case", *subject, *branches, *otherwise, "end"])
+    return expr.op.join(args)

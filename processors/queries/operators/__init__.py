@@ -1,0 +1,1 @@
+"""The operators of a plan. Each has a node, shared by all partitions, and an instance in each."""

@@ -1,0 +1,101 @@
+"""The interface of operators.
+
+Operators pass *flows*: lists of stamped rows. A step gives each, in the plan's order, the rows up to a new frontier;
+it adds its own timers and leaves its output among the flows. There are two kinds of row:
+
+- an event, `(stamp, event)`;
+- an update, `(stamp, op, key, *values)`. `op` is positive for an entering row, `LEAVING` for a leaving one, and
+  `SEED` for one that only rebuilds state. Rows with equal stamp and op are one update of the statement.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+from processors.effects import Effects, Rejected
+from processors.stamps import NEVER, Row, time_of
+from processors.state.store import LOCAL, State
+
+ENTERING, SEED, LEAVING = 1, 0, -1
+
+Flows = defaultdict[str, list[Row]]
+Reject = Callable[[int, object, Any], None]  # of stamp, reason and event
+
+
+def durable_prefix(node_id: str) -> bytes:
+    return b"q" + bytes.fromhex(node_id)
+
+
+def local_prefix(node_id: str) -> bytes:
+    return LOCAL + durable_prefix(node_id)
+
+
+def seeds_of(flow: str) -> str:
+    """The flow in which a replaced statement's aggregates are rebuilt from its windows."""
+    return f"{flow}/seeds"
+
+
+def unreported(stamp: int, reason: object, event: Any) -> None:
+    """For a second look at an event whose fault has been reported."""
+
+
+class Shuffle(Protocol):
+    def send(self, partition: int, flow: str, rows: list[Row], reject: Reject) -> None: ...
+
+
+@dataclass
+class Context:
+    """One app's share of a stage of a partition."""
+
+    app: str
+    partition: int
+    partitions: int
+    home: int
+    frontier: int  # where the previous step ended
+    state: State
+    effects: Effects
+    shuffle: Shuffle
+    operators: dict[str, Any] = field(default_factory=dict)  # by node id
+
+    def rejecter(self, **origin: str) -> Reject:
+        def reject(stamp: int, reason: object, event: Any) -> None:
+            self.effects.rejected.append(Rejected(self.app, time_of(stamp), str(reason), origin, event))
+            self.effects.rows += 1
+
+        return reject
+
+
+class Operator:
+    def step(self, flows: Flows, frontier: int) -> None:
+        raise NotImplementedError
+
+    def due(self) -> int:
+        """The stamp of the next timer. Too early is harmless."""
+        return NEVER
+
+    def reach(self, frontier: int) -> int:
+        """How far towards the frontier one step may go, for its output to stay bounded."""
+        return frontier
+
+    def catch_up(self, flows: Flows) -> bool:
+        """Do a bounded piece of the rebuilding that must precede the next step, if any is left."""
+        return False
+
+    def retire(self, frontier: int) -> None:
+        """The step that ends at this frontier will be the last."""
+
+    def flush(self) -> None:
+        """Write to the state what is only in memory. A commit follows."""
+
+
+@dataclass(kw_only=True)
+class Node:
+    id: str  # a hash of what it does; names its output and its state, which outlive any plan with the same id
+    stage: int
+
+    def start(self, context: Context) -> Operator:
+        raise NotImplementedError
+
+    def state_ids(self) -> list[str]:
+        return [self.id]

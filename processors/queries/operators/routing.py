@@ -1,0 +1,111 @@
+"""Operators without state, which filter, merge and shuffle rows."""
+
+from dataclasses import dataclass
+
+from processors.expressions.code import Code, Function
+from processors.expressions.tree import Expr
+from processors.expressions.values import record_key
+from processors.queries.operators.base import Context, Flows, Node, Operator, seeds_of
+from processors.stamps import Row, merged
+from schemas.partitioner import partition_of
+
+_REMEMBERED_ROUTES = 20_000
+
+
+def compile_filter(condition: Expr) -> Function:
+    code = Code()
+    body = [
+        "kept = []",
+        "for row in rows:",
+        "    e0 = row[1]",
+        "    try:",
+        f"        if {code.holds(condition)}: kept.append(row)",
+        "    except BadValue as error: reject(row[0], error, e0)",
+        "return kept",
+    ]
+    return code.function("rows, reject", body)
+
+
+def compile_keys(key: Expr) -> Function:
+    """Gives each event's key. An event whose key fails matches nothing, like one whose key is null."""
+    code = Code()
+    body = [
+        "keys = []",
+        "for s, e0 in rows:",
+        f"    try: keys.append({code.value(key)})",
+        "    except BadValue as error: keys.append(None); reject(s, error, e0)",
+        "return keys",
+    ]
+    return code.function("rows, reject", body)
+
+
+@dataclass(kw_only=True)
+class FilterNode(Node):
+    input: str
+    stream: str
+    keep: Function
+
+    def start(self, context: Context) -> Operator:
+        return _Filter(self, context)
+
+
+class _Filter(Operator):
+    def __init__(self, node: FilterNode, context: Context) -> None:
+        self._node = node
+        self._reject = context.rejecter(stream=node.stream)
+
+    def step(self, flows: Flows, frontier: int) -> None:
+        flows[self._node.id] = self._node.keep(flows[self._node.input], self._reject)
+
+
+@dataclass(kw_only=True)
+class MergeNode(Node, Operator):
+    inputs: list[str]
+
+    def start(self, context: Context) -> Operator:
+        return self
+
+    def step(self, flows: Flows, frontier: int) -> None:
+        flows[self.id] = merged([flows[name] for name in self.inputs])
+
+
+@dataclass(kw_only=True)
+class SendNode(Node):
+    """Its output is a flow of the next stage: on the partition of each row's key, the app's home, or this one."""
+
+    input: str
+    origin: dict[str, str]
+    keys: Function | None = None
+    to_home: bool = False
+
+    def start(self, context: Context) -> Operator:
+        return _Send(self, context)
+
+
+class _Send(Operator):
+    def __init__(self, node: SendNode, context: Context) -> None:
+        self._node = node
+        self._context = context
+        self._reject = context.rejecter(**node.origin)
+        self._routes: dict[object, int] = {}
+
+    def step(self, flows: Flows, frontier: int) -> None:
+        node = self._node
+        for source, flow in ((node.input, node.id), (seeds_of(node.input), seeds_of(node.id))):
+            if rows := flows[source]:
+                for partition, share in self._shares(rows).items():
+                    self._context.shuffle.send(partition, flow, share, self._reject)
+
+    def _shares(self, rows: list[Row]) -> dict[int, list[Row]]:
+        node, context, routes = self._node, self._context, self._routes
+        if node.keys is None:
+            return {context.home if node.to_home else context.partition: rows}
+        keys = node.keys(rows)
+        if len(routes) > _REMEMBERED_ROUTES:
+            routes.clear()
+        for key in set(keys).difference(routes):
+            routes[key] = partition_of(record_key(key), context.partitions)
+        shares: list[list[Row]] = [[] for _ in range(context.partitions)]
+        for key, row in zip(keys, rows, strict=True):
+            shares[routes[key]].append(row)
+        return {partition: share for partition, share in enumerate(shares) if share}

@@ -1,0 +1,138 @@
+"""Turns an app's statements into operators, in stages that shuffles divide."""
+
+import dataclasses
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import lru_cache
+from graphlib import CycleError, TopologicalSorter
+
+import msgspec
+
+from processors.expressions.tree import Expr
+from processors.expressions.tree import field as event_field
+from processors.queries.binder import Bound, bind
+from processors.queries.operators.base import Node
+from processors.queries.operators.routing import MergeNode
+from processors.queries.parser import parse
+from processors.queries.placement import Flow, Graph, identity
+from processors.queries.statement_plan import StatementPlan, plan_statement
+from processors.queries.syntax import Statement
+from schemas.catalog import App, Query, Stream
+from schemas.errors import QueryError
+
+
+class StatementError(QueryError):
+    """A mistake, and the statement that has it."""
+
+    def __init__(self, query: str, error: QueryError) -> None:
+        super().__init__(error.reason, error.line, error.column)
+        self.query = query
+
+
+@dataclass
+class Plan:
+    nodes: list[Node] = field(default_factory=list)
+    inputs: dict[str, str] = field(default_factory=dict)  # the flow for each stream that is read
+    statements: dict[str, StatementPlan] = field(default_factory=dict)
+
+    @property
+    def stages(self) -> int:
+        return 1 + max((node.stage for node in self.nodes), default=0)
+
+    def state_ids(self) -> set[str]:
+        return {state_id for node in self.nodes for state_id in node.state_ids()}
+
+
+def plan_app(name: str, app: App) -> Plan:
+    return _plan_encoded(name, msgspec.msgpack.encode(app))
+
+
+@lru_cache(maxsize=256)
+def _plan_encoded(name: str, encoded: bytes) -> Plan:
+    app = msgspec.msgpack.decode(encoded, type=App)
+    return plan_statements(name, app, {query: parse(entry.epl) for query, entry in app.queries.items()})
+
+
+def plan_statements(name: str, app: App, statements: Mapping[str, Statement]) -> Plan:
+    bound = {}
+    for query, statement in statements.items():
+        with _blaming(query):
+            bound[query] = bind(statement, app.streams)
+    return _AppPlanner(name, app, bound).plan()
+
+
+@contextmanager
+def _blaming(query: str) -> Iterator[None]:
+    try:
+        yield
+    except QueryError as error:
+        raise StatementError(query, error) from None
+    except (RecursionError, MemoryError, SyntaxError):  # how Python's compiler refuses too long a chain
+        raise StatementError(query, QueryError("the statement is too complex")) from None
+
+
+class _AppPlanner:
+    def __init__(self, name: str, app: App, bound: dict[str, Bound]) -> None:
+        self._name = name
+        self._app = app
+        self._bound = bound
+        self._graph = Graph()
+        self._plan = Plan()
+        self._writers: dict[str, list[str]] = {}
+        for query, statement in bound.items():
+            if statement.insert:
+                self._writers.setdefault(statement.insert.stream, []).append(query)
+        self._streams: dict[str, Flow] = {}
+        self._ranks: dict[str, int] = {}
+
+    def plan(self) -> Plan:
+        for query in self._in_order():
+            statement, entry = self._bound[query], self._app.queries[query]
+            with _blaming(query):
+                self._plan.statements[query] = self._statement(query, statement, entry)
+        self._plan.nodes = list(self._graph.nodes.values())
+        return self._plan
+
+    def _in_order(self) -> list[str]:
+        feeding = {
+            query: [writer for source in statement.sources for writer in self._writers.get(source.stream, ())]
+            for query, statement in self._bound.items()
+        }
+        try:
+            return list(TopologicalSorter(feeding).static_order())
+        except CycleError as error:
+            loop = error.args[1]
+            latest = max(loop, key=list(self._bound).index)
+            insert = self._bound[latest].insert
+            assert insert
+            reason = f"insert into would loop for ever: {' -> '.join(loop)}"
+            raise StatementError(latest, QueryError(reason, *insert.position)) from None
+
+    def _statement(self, query: str, statement: Bound, entry: Query) -> StatementPlan:
+        flows = [self._stream(source.stream) for source in statement.sources]
+        ranks = [self._ranks[source.stream] for source in statement.sources]
+        return plan_statement(self._graph, self._name, query, entry, statement, flows, ranks)
+
+    def _stream(self, stream: str) -> Flow:
+        """A stream's events: those that are sent to it, and those that statements insert."""
+        if stream not in self._streams:
+            key = self._app.streams.get(stream, Stream()).key
+            by: tuple[Expr, ...] = () if key is None else (event_field(0, key),)
+            flow = Flow(identity("stream", self._name, stream), spread=bool(by), by=by)
+            self._plan.inputs[stream] = flow.name
+            writers = self._writers.get(stream, [])
+            if writers:
+                flow = self._merged(stream, [flow, *(self._plan.statements[query].inserted for query in writers)])
+            # Derived streams follow all that are sent, in the order in which their statements run.
+            last_writer = max(map(list(self._plan.statements).index, writers), default=-1)
+            self._ranks[stream] = (last_writer << 32) + len(self._streams)
+            self._streams[stream] = flow
+        return self._streams[stream]
+
+    def _merged(self, stream: str, flows: list[Flow]) -> Flow:
+        stage = max(flow.stage for flow in flows)
+        inputs = [self._graph.at_stage(flow, stage, {"stream": stream}).name for flow in flows]
+        node = self._graph.add(MergeNode(id=identity("merge", flows[0].name), stage=stage, inputs=inputs))
+        by = tuple(value for value in flows[0].by if all(value in flow.by for flow in flows))
+        return dataclasses.replace(flows[0], name=node.id, stage=stage, spread=any(f.spread for f in flows), by=by)

@@ -1,0 +1,101 @@
+"""The rules on keeping state when the catalog changes. This module is a `schemas.protocols.Planner`."""
+
+import msgspec
+
+from processors.queries.parser import parse
+from processors.queries.planner import Plan, StatementError, plan_app
+from processors.queries.syntax import Source
+from schemas.catalog import App, Query, Stream
+from schemas.errors import Refusal, WouldDropState
+from schemas.protocols import QueryOutline
+
+_ANY_APP = ""  # the name only tells apps' state apart
+
+
+def put_stream(app: App, name: str, stream: Stream | None, *, reset: bool, at: int) -> App:
+    if app.streams.get(name) == stream:
+        return app
+    streams = {other: entry for other, entry in {**app.streams, name: stream}.items() if entry is not None}
+    queries = dict(app.queries)
+    losses = []
+    if stream is None or stream.key != app.streams.get(name, Stream()).key:
+        for query, entry in app.queries.items():
+            reading = [source.stream == name for source in parse(entry.epl).sources]
+            if any(reading):
+                losses.append(f"query '{query}' reads the stream")
+                queries[query] = msgspec.structs.replace(_restarted(entry, reading, at), started=at)
+    return _settled(app, App(streams, queries), losses, None, reset, at)
+
+
+def put_query(app: App, name: str, epl: str | None, *, reset: bool, at: int) -> App:
+    old = app.queries.get(name)
+    if (old and old.epl) == epl:
+        return app
+    queries = dict(app.queries)
+    losses = []
+    if epl is None:
+        del queries[name]
+    elif old is None:
+        queries[name] = Query(epl, at, at, [at] * len(parse(epl).sources))
+    else:
+        before = parse(old.epl).sources
+        kept = _kept_sides(before, parse(epl).sources)
+        queries[name] = Query(epl, old.created, old.started, [at if side is None else old.since[side] for side in kept])
+        losses += [
+            f"query '{name}' no longer has its window on {source.stream}"
+            for side, source in enumerate(before)
+            if source.window_ms and side not in kept
+        ]
+    return _settled(app, App(app.streams, queries), losses, name, reset, at)
+
+
+def outline(app: App, name: str) -> QueryOutline:
+    statement = plan_app(_ANY_APP, app).statements[name]
+    reads = list(dict.fromkeys(source.stream for source in statement.bound.sources))
+    insert = statement.bound.insert
+    return QueryOutline(reads, insert and insert.stream, statement.spread, statement.notes)
+
+
+def _kept_sides(before: tuple[Source, ...], after: tuple[Source, ...]) -> list[int | None]:
+    """For each new side, the old one that has the same stream and window."""
+    kept: list[int | None] = []
+    for source in after:
+        alike = [
+            side
+            for side, old in enumerate(before)
+            if side not in kept and (old.stream, old.window_ms) == (source.stream, source.window_ms)
+        ]
+        kept.append(min(alike, key=lambda side: before[side].filter != source.filter, default=None))
+    return kept
+
+
+def _restarted(entry: Query, sides: list[bool], at: int) -> Query:
+    since = [at if restart else old for restart, old in zip(sides, entry.since, strict=True)]
+    return msgspec.structs.replace(entry, since=since)
+
+
+def _planned(app: App, changed: str | None) -> Plan:
+    try:
+        return plan_app(_ANY_APP, app)
+    except StatementError as error:
+        if error.query == changed:
+            raise
+        raise Refusal(f"the change would break query '{error.query}': {error}") from None
+
+
+def _settled(before: App, after: App, losses: list[str], changed: str | None, reset: bool, at: int) -> App:
+    """Finds the state that the change strands, in any query, and restarts those windows if that is allowed."""
+    old_plan, new_plan = _planned(before, None), _planned(after, changed)
+    queries = dict(after.queries)
+    for query, new in new_plan.statements.items():
+        if old := old_plan.statements.get(query):
+            kept = _kept_sides(parse(before.queries[query].epl).sources, parse(after.queries[query].epl).sources)
+            moved = [side is not None and old.windows[side] != log for side, log in zip(kept, new.windows, strict=True)]
+            if any(moved):
+                losses.append(f"query '{query}' would start a window afresh")
+                queries[query] = _restarted(queries[query], moved, at)
+            if old.running_totals not in (None, new.running_totals):
+                losses.append(f"query '{query}' has aggregates without a window to rebuild them from")
+    if losses and not reset:
+        raise WouldDropState(f"the change would drop state: {'; '.join(losses)}. Repeat it with reset=true to allow that")
+    return App(after.streams, queries)

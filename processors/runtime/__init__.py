@@ -1,0 +1,1 @@
+"""Runs partitions on Kafka: the Faust app, its RocksDB table, and the commit."""

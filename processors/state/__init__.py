@@ -1,0 +1,1 @@
+"""The structures that processors keep in a partition's key-value state."""

@@ -1,0 +1,101 @@
+"""A partition's key-value state: its disk, with the changes that the disk does not have yet on top."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Protocol
+
+# Keys that start with this hold what can be rebuilt from the others. They stay out of the changelog.
+LOCAL = b"~"
+
+
+@dataclass
+class Changes:
+    dropped: tuple[bytes, ...] = ()  # local prefixes, which go before the writes
+    writes: dict[bytes, bytes | None] = field(default_factory=dict)
+
+    def durable(self) -> list[tuple[bytes, bytes | None]]:
+        return [item for item in self.writes.items() if item[0] < LOCAL]
+
+
+class Disk(Protocol):
+    def read(self, keys: list[bytes]) -> list[bytes | None]: ...
+
+    def keys(self, prefix: bytes) -> Iterator[bytes]: ...
+
+
+class State:
+    """Changes are open, then sealed while they are being committed, then on the disk."""
+
+    def __init__(self, disk: Disk) -> None:
+        self._disk = disk
+        self._open = Changes()
+        self._sealed = Changes()
+        self.unsealed_bytes = 0
+
+    def get(self, key: bytes) -> bytes | None:
+        for changes in (self._open, self._sealed):
+            if key in changes.writes:
+                return changes.writes[key]
+            if key.startswith(changes.dropped):
+                return None
+        return self._disk.read([key])[0]
+
+    def get_many(self, keys: list[bytes]) -> list[bytes | None]:
+        if self._open.dropped or self._sealed.dropped:
+            return [self.get(key) for key in keys]
+        values = self._disk.read(keys)
+        for writes in (self._sealed.writes, self._open.writes):
+            if not writes.keys().isdisjoint(keys):
+                values = [writes.get(key, value) for key, value in zip(keys, values, strict=True)]
+        return values
+
+    def put(self, key: bytes, value: bytes) -> None:
+        self._open.writes[key] = value
+        self.unsealed_bytes += len(value)
+
+    def put_many(self, values: dict[bytes, bytes]) -> None:
+        self._open.writes.update(values)
+        self.unsealed_bytes += sum(map(len, values.values()))
+
+    def delete(self, key: bytes) -> None:
+        self._open.writes[key] = None
+
+    def drop(self, prefix: bytes) -> None:
+        """Delete every key that starts with the prefix."""
+        writes = self._open.writes
+        if prefix.startswith(LOCAL):
+            self._open = Changes(
+                (*self._open.dropped, prefix), {key: writes[key] for key in writes if not key.startswith(prefix)}
+            )
+        else:  # the changelog needs a tombstone for each
+            pending = [key for key in (*writes, *self._sealed.writes) if key.startswith(prefix)]
+            writes.update(dict.fromkeys([*pending, *self._disk.keys(prefix)]))
+
+    def seal(self) -> Changes:
+        """Hand over the open changes. They stay readable until the next seal, by when the disk must have them."""
+        self._sealed, self._open = self._open, Changes()
+        self.unsealed_bytes = 0
+        return self._sealed
+
+
+class MemoryDisk:
+    """The disk of a run over files."""
+
+    def __init__(self) -> None:
+        self.values: dict[bytes, bytes] = {}
+
+    def read(self, keys: list[bytes]) -> list[bytes | None]:
+        return [self.values.get(key) for key in keys]
+
+    def keys(self, prefix: bytes) -> Iterator[bytes]:
+        return iter([key for key in self.values if key.startswith(prefix)])
+
+    def write(self, changes: Changes) -> None:
+        for prefix in changes.dropped:
+            for key in self.keys(prefix):
+                del self.values[key]
+        for key, value in changes.writes.items():
+            if value is None:
+                self.values.pop(key, None)
+            else:
+                self.values[key] = value
