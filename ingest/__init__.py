@@ -1,1 +1,1 @@
-"""The HTTP gateway."""
+"""The gateway: front doors that turn requests into envelopes, and what they share."""

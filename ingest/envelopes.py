@@ -1,0 +1,79 @@
+"""Joins the slices of concurrent requests into envelopes, since a record costs a worker far more than an event."""
+
+import asyncio
+from dataclasses import dataclass, field
+from functools import partial
+
+from ingest.metrics import ENVELOPES
+from ingest.producer import AsyncProducer
+from schemas.envelope import Envelope, Slice
+from schemas.limits import MIB
+from schemas.wire import pack
+
+_ENVELOPE_BYTES = MIB
+_SLICE_FRAMING_BYTES = 256  # its names and retry id, generously
+
+
+@dataclass(slots=True)
+class _Receipt:
+    """What one request waits on."""
+
+    stored: asyncio.Future[None]
+    outstanding: int
+
+
+@dataclass(slots=True)
+class _OpenEnvelope:
+    slices: list[Slice] = field(default_factory=list)
+    receipts: list[_Receipt] = field(default_factory=list)
+    size: int = 0
+
+
+class EnvelopeWriter:
+    def __init__(self, producer: AsyncProducer, topic: str, linger_ms: int) -> None:
+        self._producer = producer
+        self._topic = topic
+        self._linger_s = linger_ms / 1000
+        self._loop = asyncio.get_running_loop()
+        self._open: dict[int, _OpenEnvelope] = {}
+
+    async def write(self, slices: list[tuple[int, Slice]]) -> None:
+        """Return once Kafka has every slice on its partition. After `Unavailable`, it may have some of them."""
+        if not slices:
+            return
+        if not self._open:
+            self._loop.call_later(self._linger_s, self._send_all)
+        receipt = _Receipt(self._loop.create_future(), len(slices))
+        for partition, piece in slices:
+            size = len(piece.events) + _SLICE_FRAMING_BYTES
+            envelope = self._open.get(partition)
+            if envelope is None or envelope.size + size > _ENVELOPE_BYTES:
+                if envelope is not None:
+                    self._send(partition, envelope)
+                envelope = self._open[partition] = _OpenEnvelope()
+            envelope.slices.append(piece)
+            envelope.receipts.append(receipt)
+            envelope.size += size
+        await receipt.stored
+
+    def _send_all(self) -> None:
+        envelopes, self._open = self._open, {}
+        for partition, envelope in envelopes.items():
+            self._send(partition, envelope)
+
+    def _send(self, partition: int, envelope: _OpenEnvelope) -> None:
+        delivery = self._producer.send(self._topic, partition, pack(Envelope(envelope.slices)))
+        delivery.add_done_callback(partial(_settle, envelope.receipts))
+        ENVELOPES.inc()
+
+
+def _settle(receipts: list[_Receipt], delivery: asyncio.Future[int]) -> None:
+    error = delivery.exception()
+    for receipt in receipts:
+        receipt.outstanding -= 1
+        if receipt.stored.done():
+            continue
+        if error is not None:
+            receipt.stored.set_exception(error)
+        elif not receipt.outstanding:
+            receipt.stored.set_result(None)

@@ -1,0 +1,29 @@
+"""The parts that front doors work with."""
+
+import asyncio
+from dataclasses import dataclass
+
+from aiohttp import web
+
+from ingest.bodies import Buffer
+from ingest.catalog import CatalogView
+from ingest.intake import Intake
+from ingest.keys import Keys
+from ingest.results.reader import ResultReader
+from schemas.protocols import Planner
+from schemas.topics import Topics
+
+
+@dataclass(frozen=True)
+class Gateway:
+    topics: Topics
+    catalog: CatalogView
+    planner: Planner
+    keys: Keys
+    buffer: Buffer
+    intake: Intake
+    results: ResultReader
+    stopping: asyncio.Event
+
+
+GATEWAY = web.AppKey("gateway", Gateway)

@@ -1,0 +1,21 @@
+"""Every metric of the gateway. No label holds anything that a caller chooses."""
+
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
+
+REGISTRY = CollectorRegistry()
+ProcessCollector(namespace="headrace", registry=REGISTRY)
+
+REQUEST_SECONDS = Histogram(
+    "headrace_http_request_seconds",
+    "Time to answer a request, by route pattern and status",
+    ["route", "status"],
+    buckets=(0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5),
+    registry=REGISTRY,
+)
+EVENTS_ACCEPTED = Counter("headrace_events_accepted", "Events that Kafka confirmed, with repeats", registry=REGISTRY)
+EVENTS_REJECTED = Counter("headrace_events_rejected", "Events refused at the door", registry=REGISTRY)
+ENVELOPES = Counter("headrace_envelopes", "Records sent to the events topic", registry=REGISTRY)
+BUFFER_BYTES = Gauge("headrace_buffer_bytes", "Request bodies held in memory", registry=REGISTRY)
+RESULT_READERS = Gauge("headrace_result_readers", "Result pages and event streams being served", registry=REGISTRY)
+KAFKA_UP = Gauge("headrace_kafka_up", "1 unless the last attempt to reach Kafka failed", registry=REGISTRY)
+CATALOG_VERSION = Gauge("headrace_catalog_version", "Catalog changes that this gateway has seen", registry=REGISTRY)

@@ -1,0 +1,26 @@
+"""Sending events."""
+
+from aiohttp import web
+
+from ingest.bodies import Upload, work_on
+from ingest.errors import json_reply
+from ingest.gateway import GATEWAY
+from ingest.names import checked_name
+from ingest.native.framing import split_events
+
+routes = web.RouteTableDef()
+
+_LINE_TYPES = ("application/x-ndjson", "application/ndjson", "application/jsonl", "application/x-jsonl")
+
+
+@routes.post("/v1/streams/{name}/events")
+async def post_events(request: web.Request) -> web.Response:
+    gateway = request.app[GATEWAY]
+    app = await gateway.keys.authorize(request, "write")
+    stream = checked_name(request.match_info["name"], "stream")
+    declared_as_lines = request.headers.get("Content-Type", "").startswith(_LINE_TYPES)
+    with Upload(gateway.buffer) as upload:
+        body = await upload.read(request)
+        texts = await work_on(len(body), lambda: split_events(body, declared_as_lines=declared_as_lines))
+        routed = await gateway.intake.take(app, stream, texts, body, request.headers.get("Idempotency-Key"))
+    return json_reply({"accepted": routed.accepted, "rejected": routed.rejected})

@@ -1,0 +1,67 @@
+"""Registering queries."""
+
+import asyncio
+
+import msgspec
+from aiohttp import web
+
+from ingest.errors import json_reply
+from ingest.gateway import GATEWAY, Gateway
+from ingest.names import checked_name
+from ingest.native.management import existing, latest_app, read_definition, wants_reset
+from schemas.catalog import App
+
+routes = web.RouteTableDef()
+
+
+class _Definition(msgspec.Struct, forbid_unknown_fields=True):
+    epl: str
+
+
+@routes.get("/v1/queries")
+async def list_queries(request: web.Request) -> web.Response:
+    app_name, app = await latest_app(request, "read", "manage")
+    gateway = request.app[GATEWAY]
+    return json_reply({"queries": [await _described(gateway, app_name, app, name) for name in sorted(app.queries)]})
+
+
+@routes.get("/v1/queries/{name}")
+async def get_query(request: web.Request) -> web.Response:
+    app_name, app = await latest_app(request, "read", "manage")
+    name = checked_name(request.match_info["name"], "query")
+    return json_reply(await _described(request.app[GATEWAY], app_name, app, name))
+
+
+@routes.put("/v1/queries/{name}")
+async def put_query(request: web.Request) -> web.Response:
+    gateway = request.app[GATEWAY]
+    app_name, _ = await latest_app(request, "manage")
+    name, reset = checked_name(request.match_info["name"], "query"), wants_reset(request)
+    epl = (await read_definition(request, _Definition)).epl
+
+    def plan(app: App, at: int) -> App:
+        return gateway.planner.put_query(app, name, epl, reset=reset, at=at)
+
+    revised = await gateway.catalog.store.revise(app_name, plan)
+    return json_reply(await _described(gateway, app_name, revised, name))
+
+
+@routes.delete("/v1/queries/{name}")
+async def delete_query(request: web.Request) -> web.Response:
+    gateway = request.app[GATEWAY]
+    app_name, _ = await latest_app(request, "manage")
+    name, reset = checked_name(request.match_info["name"], "query"), wants_reset(request)
+
+    def plan(app: App, at: int) -> App:
+        existing(app.queries, name, "query")
+        return gateway.planner.put_query(app, name, None, reset=reset, at=at)
+
+    await gateway.catalog.store.revise(app_name, plan)
+    return json_reply({"deleted": name})
+
+
+async def _described(gateway: Gateway, app_name: str, app: App, name: str) -> dict[str, object]:
+    query = existing(app.queries, name, "query")
+    outline = await asyncio.to_thread(gateway.planner.outline, app, name)
+    topic = gateway.topics.results(app_name, name)
+    return {"name": name, "epl": query.epl, "topic": topic, **msgspec.structs.asdict(outline)}

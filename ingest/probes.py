@@ -1,0 +1,34 @@
+"""The routes that an operator's tools call, without a key."""
+
+from collections.abc import Awaitable, Callable
+
+from aiohttp import web
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
+
+from ingest import metrics
+from ingest.errors import json_reply
+from ingest.gateway import GATEWAY
+
+
+def probe_routes(check_workers: Callable[[], Awaitable[None]]) -> list[web.RouteDef]:
+    """`check_workers` raises `Unavailable` unless they are ready."""
+
+    async def ready(request: web.Request) -> web.Response:
+        await request.app[GATEWAY].catalog.latest()
+        await check_workers()
+        return json_reply({"status": "ready"})
+
+    return [web.get("/healthz", _alive), web.get("/readyz", ready), web.get("/metrics", _metrics)]
+
+
+async def _alive(request: web.Request) -> web.Response:
+    return json_reply({"status": "alive"})
+
+
+async def _metrics(request: web.Request) -> web.Response:
+    gateway = request.app[GATEWAY]
+    metrics.BUFFER_BYTES.set(gateway.buffer.used)
+    metrics.RESULT_READERS.set(gateway.results.readers)
+    metrics.KAFKA_UP.set(not gateway.catalog.kafka_away)
+    metrics.CATALOG_VERSION.set(gateway.catalog.store.history.current.version)
+    return web.Response(body=generate_latest(metrics.REGISTRY), headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4})

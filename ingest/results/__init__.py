@@ -1,0 +1,1 @@
+"""Reads a query's result topic as one sequence of rows."""

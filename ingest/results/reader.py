@@ -1,0 +1,93 @@
+"""Serves pages of results to many readers from a few consumers."""
+
+import asyncio
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import Self
+
+from ingest.errors import HttpError
+from ingest.offsets import Offsets
+from ingest.results.cursor import FOREIGN, Cursor, parse_cursor
+from ingest.results.merge import Row
+from ingest.results.scan import Scanner
+from schemas.cluster import Cluster
+from schemas.errors import Refusal, Unavailable
+
+MAX_READERS = 64  # each holds a page at most
+
+_CONSUMERS = 4
+_CONSUMER_WAIT_S = 5
+
+
+class ResultReader:
+    """A reader holds a consumer only while a page is fetched, and none at all while it is caught up."""
+
+    def __init__(self, cluster: Cluster, partitions: int) -> None:
+        self._cluster = cluster
+        self._partitions = partitions
+        self._offsets = Offsets(cluster)
+        self._threads = ThreadPoolExecutor(_CONSUMERS, "results")
+        self._turns = asyncio.Semaphore(_CONSUMERS)
+        self._idle: list[Scanner] = []
+        self.readers = 0
+
+    async def __aenter__(self) -> Self:
+        await self._offsets.connect()
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await asyncio.to_thread(self._threads.shutdown)
+        for scanner in self._idle:
+            await asyncio.to_thread(scanner.close)
+
+    @contextmanager
+    def seat(self) -> Iterator[None]:
+        """To be held from before the first page until the last is sent."""
+        if self.readers >= MAX_READERS:
+            raise HttpError(429, f"this gateway is already serving {MAX_READERS} readers of results")
+        self.readers += 1
+        try:
+            yield
+        finally:
+            self.readers -= 1
+
+    async def seek(self, topic: str, created: int, after: str | None) -> Cursor:
+        """`after` is a cursor's text, "end", or None for the query's oldest row."""
+        if after and after != "end":
+            cursor = parse_cursor(after, topic, self._partitions)
+            if cursor.created == created:
+                return cursor
+        # The ends come first, so that a row written between the two look-ups is not jumped over.
+        offsets = await self._offsets.ends(topic, self._partitions)
+        if after != "end":
+            firsts = await self._offsets.first_since(topic, self._partitions, created)
+            offsets = [end if first < 0 else min(first, end) for first, end in zip(firsts, offsets, strict=True)]
+        return Cursor.on(topic, created, offsets)
+
+    async def page(self, topic: str, cursor: Cursor, limit: int) -> tuple[list[Row], Cursor]:
+        ends = await self._offsets.ends(topic, self._partitions)
+        if any(offset > end for offset, end in zip(cursor.offsets, ends, strict=True)):
+            raise Refusal(FOREIGN)
+        if cursor.offsets == ends:
+            return [], cursor
+        try:
+            await asyncio.wait_for(self._turns.acquire(), _CONSUMER_WAIT_S)
+        except TimeoutError:
+            raise Unavailable("the gateway's consumers are all busy") from None
+        try:
+            loop = asyncio.get_running_loop()
+            rows, offsets = await loop.run_in_executor(self._threads, self._scan, topic, cursor, ends, limit)
+        finally:
+            self._turns.release()
+        return rows, cursor.moved_to(offsets)
+
+    def _scan(self, topic: str, cursor: Cursor, ends: list[int], limit: int) -> tuple[list[Row], list[int]]:
+        try:
+            scanner = self._idle.pop()
+        except IndexError:
+            scanner = Scanner(self._cluster)
+        try:
+            return scanner.page(topic, cursor.offsets, ends, cursor.created, limit)
+        finally:
+            self._idle.append(scanner)

@@ -1,0 +1,112 @@
+"""Checks a batch of events and packs it into slices. The same input always gives the same slices."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import msgspec
+
+from schemas.catalog import FieldType, Stream
+from schemas.envelope import Slice
+from schemas.errors import Refusal
+from schemas.events import Event, read_event
+from schemas.limits import MAX_KEY_BYTES, MIB
+from schemas.partitioner import home_partition, key_bytes, partition_of
+
+EventText = bytes | msgspec.Raw
+
+# Repeats are recognised part by part, so gateways of different versions must agree on this.
+_SLICE_BYTES = MIB
+
+_TYPE_NAMES: dict[type, FieldType] = {
+    str: "string",
+    int: "integer",
+    float: "float",
+    bool: "boolean",
+    dict: "object",
+    list: "array",
+}
+
+
+class Rejection(msgspec.Struct, gc=False):
+    index: int
+    error: str
+
+
+class Routed(NamedTuple):
+    slices: list[tuple[int, Slice]]  # each with its partition
+    accepted: int
+    rejected: list[Rejection]
+
+
+def batch_id(app: str, stream: str, idempotency_key: str, body: bytes) -> bytes:
+    digest = hashlib.sha256(msgspec.msgpack.encode((app, stream, idempotency_key.encode(errors="surrogatepass"))))
+    digest.update(body)
+    return digest.digest()
+
+
+def route(
+    app: str, name: str, stream: Stream, texts: Sequence[EventText], partitions: int, batch: bytes | None
+) -> Routed:
+    """`batch` is the request's `batch_id`, if its repeats are to count once."""
+    key_field, fields = stream.key, stream.fields
+    home = home_partition(app, partitions)
+    by_partition: defaultdict[int, list[EventText]] = defaultdict(list)
+    rejected = []
+    for index, text in enumerate(texts):
+        try:
+            event = read_event(text)
+            if fields:
+                _check_fields(event, fields)
+            partition = home if key_field is None else partition_of(_key_of(event, key_field), partitions)
+        except Refusal as refusal:
+            rejected.append(Rejection(index, str(refusal)))
+        else:
+            by_partition[partition].append(text)
+    slices = [
+        (partition, Slice(app, name, key_field, _retry_id(batch, number), b"[%b]" % b",".join(part)))
+        for partition, events in by_partition.items()
+        for number, part in enumerate(_parts(events))
+    ]
+    return Routed(slices, len(texts) - len(rejected), rejected)
+
+
+def _key_of(event: Event, field: str) -> bytes:
+    value = event.get(field)
+    if type(value) is str:
+        key = value.encode()
+    elif value is None:
+        raise Refusal(f"the stream's key '{field}' is {'null' if field in event else 'missing'}")
+    elif type(value) is dict or type(value) is list:
+        raise Refusal(f"the stream's key '{field}' must be a string, a number or a boolean")
+    else:
+        key = key_bytes(value)
+    if len(key) > MAX_KEY_BYTES:
+        raise Refusal(f"the stream's key '{field}' has {len(key)} bytes; the limit is {MAX_KEY_BYTES}")
+    return key
+
+
+def _check_fields(event: Event, fields: dict[str, FieldType]) -> None:
+    for field, declared in fields.items():
+        value = event.get(field)
+        if value is not None:
+            found = _TYPE_NAMES[type(value)]
+            if found != declared and (found, declared) != ("integer", "float"):
+                raise Refusal(f"field '{field}' is declared as {declared}, but is of type {found}")
+
+
+def _parts(events: list[EventText]) -> Iterator[list[EventText]]:
+    start = 0
+    if sum(map(len, events)) + len(events) > _SLICE_BYTES:
+        size = 0
+        for index, text in enumerate(events):
+            if size and size + len(text) >= _SLICE_BYTES:
+                yield events[start:index]
+                start, size = index, 0
+            size += len(text) + 1
+    yield events[start:]
+
+
+def _retry_id(batch: bytes | None, part: int) -> bytes | None:
+    return None if batch is None else hashlib.blake2b(b"%b%d" % (batch, part), digest_size=16).digest()

@@ -1,0 +1,88 @@
+"""Wires the gateway together and runs it."""
+
+import asyncio
+import signal
+from collections.abc import Sequence
+from contextlib import AsyncExitStack
+from functools import partial
+
+import aiohttp
+
+from ingest import native
+from ingest.bodies import Buffer
+from ingest.catalog import CatalogView
+from ingest.envelopes import EnvelopeWriter
+from ingest.gateway import Gateway
+from ingest.intake import Intake
+from ingest.keys import Keys
+from ingest.probes import probe_routes
+from ingest.producer import AsyncProducer
+from ingest.results.reader import ResultReader
+from ingest.server import serving
+from processors.queries import revisions
+from schemas.cluster import Cluster
+from schemas.errors import Unavailable
+from services.catalog_log import CatalogLog
+from services.kafka_admin import ensure_topics
+from services.ports import LOOPBACK
+
+_WORKER_TIMEOUT = aiohttp.ClientTimeout(total=2)
+
+
+async def serve_gateway(
+    cluster: Cluster,
+    *,
+    partitions: int | None,
+    host: str,
+    port: int,
+    admin_key: str,
+    worker_ports: Sequence[int] = (),
+    linger_ms: int = 5,
+) -> None:
+    """Serve until SIGTERM or SIGINT, and then finish the requests in flight.
+
+    With `worker_ports`, the gateway is ready only while the workers on this machine serve every partition.
+    """
+    count = await asyncio.to_thread(ensure_topics, cluster, partitions)
+    async with AsyncExitStack() as stack:
+        producer = await stack.enter_async_context(AsyncProducer(cluster))
+        await producer.connect(cluster.topics.events)
+        log = await stack.enter_async_context(CatalogLog(cluster, count))
+        catalog = CatalogView(log)
+        stack.callback(catalog.close)
+        gateway = Gateway(
+            topics=cluster.topics,
+            catalog=catalog,
+            planner=revisions,
+            keys=Keys(admin_key, catalog),
+            buffer=Buffer(),
+            intake=Intake(catalog, EnvelopeWriter(producer, cluster.topics.events, linger_ms), count),
+            results=await stack.enter_async_context(ResultReader(cluster, count)),
+            stopping=asyncio.Event(),
+        )
+        session = await stack.enter_async_context(aiohttp.ClientSession(timeout=_WORKER_TIMEOUT))
+        routes = [*native.ROUTES, *probe_routes(partial(_check_workers, session, worker_ports, count))]
+        for number in (signal.SIGTERM, signal.SIGINT):
+            asyncio.get_running_loop().add_signal_handler(number, gateway.stopping.set)
+        await stack.enter_async_context(serving(gateway, routes, host, port))
+
+        endings = [asyncio.create_task(gateway.stopping.wait()), asyncio.create_task(log.watch())]
+        for ending in endings:
+            stack.callback(ending.cancel)
+        await next(asyncio.as_completed(endings))
+
+
+async def _check_workers(session: aiohttp.ClientSession, ports: Sequence[int], partitions: int) -> None:
+    if not ports:
+        return
+    served = await asyncio.gather(*(_served_partitions(session, port) for port in ports))
+    if missing := sorted(set(range(partitions)).difference(*served)):
+        raise Unavailable(f"no worker is serving these partitions: {', '.join(map(str, missing))}")
+
+
+async def _served_partitions(session: aiohttp.ClientSession, port: int) -> list[int]:
+    try:
+        async with session.get(f"http://{LOOPBACK}:{port}/readyz") as reply:
+            return list((await reply.json(content_type=None))["partitions"])
+    except (aiohttp.ClientError, TimeoutError, ValueError, KeyError, TypeError):
+        return []
