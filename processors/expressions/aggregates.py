@@ -61,7 +61,9 @@ def _extreme(rank: str) -> Callable[[int, str, bool], Accumulator]:
             leave = [f"if (m := {r}[1]) and m[0] <= born: expire({r}, born, pages)" for r in (numbers, texts)]
         else:
             enter, leave = ([f"if {value} == {value}: tally({arguments}, {change}, pages)"] for change in (1, -1))
-        return Accumulator([_RANKING] * 2, enter, leave, f"({rank}(m[0]) if (m := {numbers}[0] or {texts}[0]) else None)")
+        return Accumulator(
+            [_RANKING] * 2, enter, leave, f"({rank}(m[0]) if (m := {numbers}[0] or {texts}[0]) else None)"
+        )
 
     return accumulator
 

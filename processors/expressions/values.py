@@ -196,10 +196,10 @@ def greatest(*values: Any) -> Any:
 
 def member(value: Any, *path: str | int) -> Any:
     for step in path:
-        if type(step) is str:
+        if isinstance(step, str):
             value = value.get(step) if type(value) is dict else None
         else:
-            value = value[step] if type(value) is list and int(step) < len(value) else None
+            value = value[step] if type(value) is list and step < len(value) else None
     return value
 
 

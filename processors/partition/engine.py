@@ -168,6 +168,7 @@ class Engine:
         while len(self._stages) <= number:
             made = len(self._stages)
             if made == len(marks):
-                marks.append(StageMark(*([Series() for _ in range(self._partitions)] for _ in range(2))))
+                received, sent = ([Series() for _ in range(self._partitions)] for _ in range(2))
+                marks.append(StageMark(received, sent))
             self._stages.append(Stage(made, self._partition, marks[made], self._state, self.effects))
         return self._stages[number]

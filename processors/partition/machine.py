@@ -88,7 +88,9 @@ class Partition:
     def undecided(self) -> str | None:
         """The catalog proposal that holds this partition up, as its outcome is not known."""
         record = self._queue[0].record if self._queue else None
-        return record.proposal if isinstance(record, Barrier) and record.proposal not in self._history.outcomes else None
+        return (
+            record.proposal if isinstance(record, Barrier) and record.proposal not in self._history.outcomes else None
+        )
 
     @property
     def full(self) -> bool:

@@ -167,7 +167,8 @@ class _Lane:
 class Inbox:
     def __init__(self, stage: int, received: list[Series], state: State) -> None:
         self._lanes = [
-            _Lane(state, b"i" + stage.to_bytes(2) + source.to_bytes(2), series) for source, series in enumerate(received)
+            _Lane(state, b"i" + stage.to_bytes(2) + source.to_bytes(2), series)
+            for source, series in enumerate(received)
         ]
 
     def receive(self, parcel: Parcel, record: bytes) -> None:

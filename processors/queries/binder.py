@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from processors.expressions.aggregates import AGGREGATES
-from processors.expressions.tree import NULL, Expr, all_of, field
+from processors.expressions.tree import NULL, Expr, Position, all_of, field
 from processors.queries.naming import column_name
 from processors.queries.syntax import Insert, Rate, Source, Statement
 from schemas.catalog import Stream
@@ -82,7 +82,7 @@ def _check_sources(statement: Statement) -> None:
 def _row(statement: Statement, scope: "_Scope") -> Expr:
     names: list[str | None] = []  # None spreads the event's own fields
     values: list[Expr] = []
-    positions = []
+    positions: list[Position] = []
     for item in statement.items:
         if item.expr:
             values.append(scope.bind(item.expr))

@@ -53,7 +53,7 @@ def outline(app: App, name: str) -> QueryOutline:
     statement = plan_app(_ANY_APP, app).statements[name]
     reads = list(dict.fromkeys(source.stream for source in statement.bound.sources))
     insert = statement.bound.insert
-    return QueryOutline(reads, insert and insert.stream, statement.spread, statement.notes)
+    return QueryOutline(reads, insert.stream if insert else None, statement.spread, statement.notes)
 
 
 def _kept_sides(before: tuple[Source, ...], after: tuple[Source, ...]) -> list[int | None]:
@@ -97,5 +97,7 @@ def _settled(before: App, after: App, losses: list[str], changed: str | None, re
             if old.running_totals not in (None, new.running_totals):
                 losses.append(f"query '{query}' has aggregates without a window to rebuild them from")
     if losses and not reset:
-        raise WouldDropState(f"the change would drop state: {'; '.join(losses)}. Repeat it with reset=true to allow that")
+        raise WouldDropState(
+            f"the change would drop state: {'; '.join(losses)}. Repeat it with reset=true to allow that"
+        )
     return App(after.streams, queries)

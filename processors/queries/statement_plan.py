@@ -64,7 +64,7 @@ class _StatementPlanner:
         self._join = JoinGraph(bound) if len(bound.sources) > 1 else None
         # An output rate's grid starts at the first update, even one that gives no row.
         self._entering = bool(bound.aggregated or bound.rate or bound.delivers("istream"))
-        self._leaving = bool(bound.aggregated or bound.rate and self._join or bound.delivers("rstream"))
+        self._leaving = bool(bound.aggregated or (bound.rate and self._join) or bound.delivers("rstream"))
         self._notes: list[str] = []
 
     def plan(self, streams: list[Flow]) -> StatementPlan:
@@ -77,10 +77,12 @@ class _StatementPlanner:
             if not flows[0].spread:
                 self._note_keyless(bound.group)
         windows = [self._window(side, flows[side], streams[side]) for side in range(len(flows))]
-        window_ids = [window and window.id for window in windows]
+        window_ids = [window.id if window else None for window in windows]
 
         updates = Flow(identity("updates", self._id), flows[0].stage, flows[0].spread, located_by)
-        grouping_id = identity("groups", self._owner, self._entry.since, window_ids, self._computation(), self._place(updates))
+        grouping_id = identity(
+            "groups", self._owner, self._entry.since, window_ids, self._computation(), self._place(updates)
+        )
         key = self._grouping.key if self._grouping else as_key([natural_key]) if natural_key else NULL
         values = self._grouping.values if self._grouping else (bound.row,)
         projection = Projection(tuple(self._join.where) if self._join else bound.where, key, values)
@@ -91,7 +93,6 @@ class _StatementPlanner:
             self._add_select(updates, flows[0], windows[0], projection, seeds_for)
 
         last = self._gathered(updates, key)
-        origin_ms = self._entry.started if any(stream.spread for stream in streams) else None
         output = OutputNode(
             id=identity("output", self._id, grouping_id),
             stage=last.stage,
@@ -100,17 +101,9 @@ class _StatementPlanner:
             keyed=key != NULL,
             grouping=self._grouping,
             grouping_id=grouping_id,
-            pacing=bound.rate
-            and Pacing(
-                identity("grid", self._owner, origin_ms),
-                bound.rate.period_ms,
-                origin_ms,
-                bound.rate.last,
-                bool(bound.group),
-                bound.row_per_group,
-            ),
+            pacing=self._pacing(streams),
             selector=bound.selector,
-            insert_selector=bound.insert and bound.insert.selector,
+            insert_selector=bound.insert.selector if bound.insert else None,
         )
         self._graph.add(output)
         columns = zip(bound.row.value, bound.row.args, strict=True)
@@ -118,6 +111,14 @@ class _StatementPlanner:
         running_totals = grouping_id if bound.aggregates and not any(windows) else None
         inserted = Flow(output.id, last.stage, last.spread, by)
         return StatementPlan(bound, inserted, window_ids, running_totals, last.spread, self._notes)
+
+    def _pacing(self, streams: list[Flow]) -> Pacing | None:
+        bound = self._bound
+        if bound.rate is None:
+            return None
+        origin_ms = self._entry.started if any(stream.spread for stream in streams) else None
+        grid_id = identity("grid", self._owner, origin_ms)
+        return Pacing(grid_id, bound.rate.period_ms, origin_ms, bound.rate.last, bool(bound.group), bound.row_per_group)
 
     def _computation(self) -> object:
         """All that the aggregates' state depends on."""
@@ -145,7 +146,9 @@ class _StatementPlanner:
         if not any(flow.spread for flow in flows):
             self._note_keyless(keys[:1])
         elif not keys:
-            self._notes.append("the join runs on one partition, as no equality of qualified names links all its streams")
+            self._notes.append(
+                "the join runs on one partition, as no equality of qualified names links all its streams"
+            )
             flows = [self._graph.to_home(flow, origin) for flow, origin in zip(flows, origins, strict=True)]
         else:
             flows = [self._located(*each) for each in zip(flows, map(Expr.alone, keys), origins, strict=True)]
@@ -224,7 +227,14 @@ class _StatementPlanner:
             leaving = compile_probe(shape, projection, number, leaving=True) if self._leaving else None
             drivers.append(Driver(side, lane, entering, leaving, watch))
         self._graph.add(
-            JoinNode(id=updates.name, stage=updates.stage, query=self._query, index=index, drivers=drivers, seeds_for=seeds_for)
+            JoinNode(
+                id=updates.name,
+                stage=updates.stage,
+                query=self._query,
+                index=index,
+                drivers=drivers,
+                seeds_for=seeds_for,
+            )
         )
 
     def _place(self, updates: Flow) -> object:

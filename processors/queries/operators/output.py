@@ -44,8 +44,12 @@ class _Output(Operator):
         self._node = node
         self._context = context
         self._reject = context.rejecter(query=node.query)
-        self._groups = node.grouping and Groups(node.grouping, node.grouping_id, node.query, context, node.wants_old)
-        self._pacer = node.pacing and Pacer(node.pacing, node.id, self._groups, node.wants_old, context, self._reject)
+        self._groups: Groups | None = None
+        self._pacer: Pacer | None = None
+        if node.grouping:
+            self._groups = Groups(node.grouping, node.grouping_id, node.query, context, node.wants_old)
+        if node.pacing:
+            self._pacer = Pacer(node.pacing, node.id, self._groups, node.wants_old, context, self._reject)
 
     def step(self, flows: Flows, frontier: int) -> None:
         node = self._node

@@ -28,13 +28,17 @@ class Pacer:
         self._groups = groups
         self._wants_old = wants_old
         self._context = context
-        self._held = Log(context.state, durable_prefix(node_id), lambda row: reject(row[0], "the row is too large", None))
+        self._held = Log(
+            context.state, durable_prefix(node_id), lambda row: reject(row[0], "the row is too large", None)
+        )
         stored = context.state.get(durable_prefix(pacing.grid_id))
         self._origin_ms: int | None = decode(stored) if stored else pacing.origin_ms
         # With a row per group, `last` needs only the values at the interval's end, and which groups changed.
         self._deferring = groups if pacing.last and pacing.row_per_group else None
         # Totals are reported even for an idle interval.
-        self._totals = groups if pacing.row_per_group and not pacing.grouped and context.partition == context.home else None
+        self._totals = (
+            groups if pacing.row_per_group and not pacing.grouped and context.partition == context.home else None
+        )
         self.ends_at = NEVER  # what is held when the statement is replaced or removed goes out early
 
     def due(self) -> int:

@@ -75,7 +75,12 @@ def compile_unsettled(shape: JoinShape, side: int, lane: int) -> tuple[Function,
             "    latest = found[-1][0]",
             f"    if now - {start_of(partner.window_ms)} <= latest < now and latest >= {partner.since}: continue",
         ]
-    loop += ["try:", f"    if not {code.holds(all_of(conditions))}: continue", "except BadValue: pass", "kept.append(row)"]
+    loop += [
+        "try:",
+        f"    if not {code.holds(all_of(conditions))}: continue",
+        "except BadValue: pass",
+        "kept.append(row)",
+    ]
     body = ["kept = []", "for row, entry in zip(rows, entries):", *indented(loop), "return kept"]
     return code.function("rows, entries", body), (conditions, [(n, p.window_ms, p.since) for n, p in partners])
 
@@ -134,7 +139,10 @@ class _Clauses:
             before = "<=" if side.rank <= self._shape.sides[self._driver].rank else "<"
             held = f"(s | {LOW}) - {length} < s{number} {before} s"
         tests = [held, f"s{number} >= floor{number}", *map(self._code.holds, lookup.conditions)]
-        return [f"for s{number}, e{number} in {entry}[{self._shape.lane_of(number, lookup.key)}]", f"if {' and '.join(tests)}"]
+        return [
+            f"for s{number}, e{number} in {entry}[{self._shape.lane_of(number, lookup.key)}]",
+            f"if {' and '.join(tests)}",
+        ]
 
 
 def _or_absent(clauses: list[str], sides: range) -> list[str]:

@@ -37,7 +37,7 @@ class Expiry:
         read = decode_rows
         if fields is not None:
             wanted = TypedDict("wanted", dict.fromkeys(fields, Any), total=False)  # type: ignore[misc]
-            read = msgspec.msgpack.Decoder(list[tuple[int, wanted]]).decode  # type: ignore[assignment]
+            read = msgspec.msgpack.Decoder(list[tuple[int, wanted]]).decode
         self._cursor = Cursor(log, oldest_held(frontier, window_ms), read)
 
     def take(self, frontier: int) -> list[Row]:
