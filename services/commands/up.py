@@ -1,6 +1,5 @@
 """`headrace up`: Kafka, the gateway and the workers on one machine."""
 
-import fcntl
 import os
 import sys
 import time
@@ -14,6 +13,7 @@ from schemas.cluster import Cluster
 from services.admin_key import ADMIN_KEY_SETTING, kept_admin_key
 from services.commands.roles import topics_named
 from services.failure import Failure
+from services.folders import exclusive_use
 from services.kafka_admin import ensure_topics
 from services.local_kafka import LocalKafka
 from services.ports import LOOPBACK, free_ports, reachable_address, require_free
@@ -68,7 +68,7 @@ class Stack:
 def running_stack(plan: Plan) -> Iterator[Stack]:
     """Yields once every partition is served. Stops the gateway first, then the workers, then Kafka."""
     topics = topics_named(plan.prefix)
-    with _exclusive_use(plan.data_dir), ExitStack() as cleanup:
+    with exclusive_use(plan.data_dir, "up"), ExitStack() as cleanup:
         require_free(plan.host, plan.port, "the gateway (--port, HEADRACE_PORT)")
         broker = None
         if plan.kafka is None:
@@ -97,17 +97,6 @@ def running_stack(plan: Plan) -> Iterator[Stack]:
             flush=True,
         )
         yield stack
-
-
-@contextmanager
-def _exclusive_use(data_dir: Path) -> Iterator[None]:
-    data_dir.mkdir(parents=True, exist_ok=True)
-    with (data_dir / "up.lock").open("a") as lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise Failure(f"{data_dir} is in use by another `headrace up`; choose another --data-dir") from None
-        yield
 
 
 def _roles(plan: Plan, cluster: Cluster, partitions: int, admin_key: str) -> tuple[Supervised, list[Supervised]]:

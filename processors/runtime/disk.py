@@ -1,0 +1,104 @@
+"""A partition's RocksDB. It is a copy of the changelog that may lag it, but never leads it."""
+
+from collections.abc import Iterator
+from functools import cache
+from itertools import takewhile
+from pathlib import Path
+from typing import cast
+
+import msgspec
+from rocksdict import (
+    BlockBasedOptions,
+    Cache,
+    DBCompactionStyle,
+    DBCompressionType,
+    Options,
+    Rdict,
+    WriteBatch,
+    WriteBufferManager,
+)
+
+from processors.state.store import LOCAL, Changes
+from schemas.limits import MIB
+from schemas.wire import pack, unpack
+
+# For all the partitions of a worker together.
+_BLOCK_CACHE_BYTES = 64 * MIB
+_MEMTABLE_BYTES = 160 * MIB
+
+_MARK_KEY = LOCAL + b"mark"
+
+
+class DiskMark(msgspec.Struct, array_like=True, frozen=True):
+    changelog_id: str  # Kafka's id of the topic, which differs if it is made again
+    offset: int  # the next to apply
+    current_at_ms: int  # no record that the disk lacks is older
+
+
+_MARK = msgspec.msgpack.Decoder(DiskMark)
+
+
+@cache
+def _options() -> Options:
+    tables = BlockBasedOptions()
+    tables.set_block_cache(Cache(_BLOCK_CACHE_BYTES))
+    tables.set_bloom_filter(10, False)
+    options = Options(raw_mode=True)
+    options.create_if_missing(True)
+    options.set_block_based_table_factory(tables)
+    options.set_write_buffer_manager(WriteBufferManager(_MEMTABLE_BYTES, False))
+    options.set_write_buffer_size(16 * MIB)
+    # Most look-ups are for keys that are not there.
+    options.set_memtable_prefix_bloom_ratio(0.05)
+    options.set_memtable_whole_key_filtering(True)
+    options.set_compaction_style(DBCompactionStyle.universal())
+    options.set_compression_type(DBCompressionType.lz4())
+    options.set_keep_log_file_num(2)
+    options.set_max_log_file_size(4 * MIB)
+    return options
+
+
+def open_database(path: Path) -> Rdict:
+    return Rdict(str(path), _options())
+
+
+class RocksDisk:
+    def __init__(self, database: Rdict) -> None:
+        self._database = database
+        stored = database.get(_MARK_KEY)
+        self.mark = unpack(stored, _MARK) if stored else None
+
+    def read(self, keys: list[bytes]) -> list[bytes | None]:
+        return cast(list[bytes | None], self._database.get(keys))  # type: ignore[arg-type]
+
+    def keys(self, prefix: bytes) -> Iterator[bytes]:
+        keys = cast(Iterator[bytes], self._database.keys(from_key=prefix))
+        return takewhile(lambda key: key.startswith(prefix), keys)
+
+    def write(self, changes: Changes, mark: DiskMark) -> None:
+        """All or nothing."""
+        batch = WriteBatch(raw_mode=True)
+        for prefix in changes.dropped:
+            batch.delete_range(prefix, _after(prefix))
+        writes, put = changes.writes, batch.put
+        for key in sorted(writes):  # the memtable takes them faster in order
+            if (value := writes[key]) is None:
+                batch.delete(key)
+            else:
+                put(key, value)
+        put(_MARK_KEY, pack(mark))
+        self._database.write(batch)
+        self.mark = mark
+
+    def wipe(self, mark: DiskMark) -> None:
+        batch = WriteBatch(raw_mode=True)
+        batch.delete_range(b"", _after(LOCAL))
+        batch.put(_MARK_KEY, pack(mark))
+        self._database.write(batch)
+        self.mark = mark
+
+
+def _after(prefix: bytes) -> bytes:
+    """The least key that is greater than all those with the prefix."""
+    stem = prefix.rstrip(b"\xff")
+    return stem[:-1] + bytes([stem[-1] + 1])

@@ -1,0 +1,196 @@
+"""Every use of Faust's and aiokafka's private hooks.
+
+Faust keeps the group, the assignment, the agent and the tables' stores. Its write path, acknowledgements and
+recovery are switched off: they are not exactly-once, and the worker has its own.
+"""
+
+import asyncio
+import logging
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, cast
+
+import faust
+from aiokafka import AIOKafkaConsumer, TopicPartition
+from aiokafka.consumer.fetcher import PartitionRecords
+from aiokafka.errors import KafkaError
+from faust.app.base import BootStrategy
+from faust.stores import rocksdb
+from faust.tables.manager import TableManager
+from faust.transport.drivers import aiokafka as driver
+from faust.types import TP, ConsumerMessage, Message
+from rocksdict import Rdict
+
+from processors.runtime.disk import open_database
+from processors.runtime.feed import Batch, Feed
+
+# Faust logs the start and stop of each service under the module of its class.
+logging.getLogger(__name__).setLevel(logging.WARNING)
+
+# A partition that becomes wanted waits for the fetch that is under way.
+_FETCH_WAIT_MS = 100
+_UNWANTED_PATIENCE_S = 0.05
+# A fetch costs as much as a hundred events, so a trickle is left to gather.
+_TRICKLE_BYTES = 64 * 1024
+_TRICKLE_PAUSE_S = 0.02
+
+_stock_is_abort = PartitionRecords._contains_abort_marker
+
+
+def _is_abort(records: PartitionRecords, batch: object) -> bool:
+    try:
+        return bool(_stock_is_abort(records, batch))
+    except KafkaError:  # compaction leaves empty control batches, which aiokafka takes for corrupt
+        return False
+
+
+PartitionRecords._contains_abort_marker = _is_abort
+
+
+class _ConsumerThread(driver.AIOKafkaConsumerThread):
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._positions: dict[TP, int] = {}
+        self._trickling = False
+
+    def _create_worker_consumer(self, transport: driver.Transport) -> AIOKafkaConsumer:
+        consumer = super()._create_worker_consumer(transport)
+        consumer._isolation_level = "read_committed"
+        consumer._fetch_max_wait_ms = _FETCH_WAIT_MS
+        return consumer
+
+    async def on_start(self) -> None:
+        await super().on_start()
+        self._ensure_consumer()._fetcher._prefetch_backoff = _UNWANTED_PATIENCE_S
+
+    async def _fetch_records(
+        self,
+        consumer: AIOKafkaConsumer,
+        active_partitions: set[TP],
+        timeout: float | None = None,
+        max_records: int | None = None,
+    ) -> Mapping[TP, list[Any]]:
+        """Gives one `Batch` for each partition, since Faust spends 100 µs on every message."""
+        feed = cast(App, self.app).feed
+        if self._trickling:
+            await asyncio.sleep(_TRICKLE_PAUSE_S)
+        assigned = self.assignment()
+        wanted = feed.wanted & assigned
+        for source in wanted.intersection(feed.seeks):
+            self._positions[source] = feed.seeks.pop(source)
+            self.seek(TopicPartition(*source), self._positions[source])
+        if not wanted:  # which aiokafka would take to mean all
+            await asyncio.sleep(_TRICKLE_PAUSE_S)
+            return {}
+        fetched = await super()._fetch_records(consumer, wanted, _FETCH_WAIT_MS / 1000)
+        batches = {}
+        size = 0
+        for (topic, number), records in fetched.items():
+            source = TP(topic, number)
+            batches[source] = [Batch(source, self._positions[source], records)]
+            self._positions[source] = records[-1].offset + 1
+            size += sum(record.serialized_value_size for record in records)
+        self._trickling = 0 < size < _TRICKLE_BYTES
+        return batches
+
+    async def _commit(self, offsets: Mapping[TP, int]) -> bool:
+        """Group offsets only serve lag tools, so a failure does no harm."""
+        with suppress(KafkaError):
+            await self._ensure_consumer().commit({TopicPartition(*source): at for source, at in offsets.items()})
+            return True
+        return False
+
+
+class _Consumer(driver.Consumer):
+    def _new_consumer_thread(self) -> _ConsumerThread:
+        return _ConsumerThread(self, loop=self.loop, beacon=self.beacon)
+
+    def _to_message(self, tp: TP, record: Any) -> ConsumerMessage:
+        # Offset 0 throughout, or Faust would drop what is read again after a seek.
+        return ConsumerMessage(tp.topic, tp.partition, 0, 0.0, 0, None, None, record, None, 0, 0, tp)
+
+    def on_buffer_full(self, tp: TP) -> None:
+        """Faust would pause the partition and sleep for a second. The feed does the holding back."""
+
+    async def perform_seek(self) -> None:
+        """Positions come from checkpoints, never from the group."""
+
+    async def verify_all_partitions_active(self) -> None:
+        """Faust would take the lack of acknowledgements for a hang."""
+
+
+class _Transport(driver.Transport):
+    Consumer = _Consumer
+
+
+class BatchSchema(faust.Schema[None, Batch]):
+    def loads_value(self, app: Any, message: Message, **_: Any) -> Batch:
+        return cast(Batch, message.value)
+
+
+class _Tables(TableManager):
+    """Lets messages flow at once. The worker restores each partition by itself, while the others run."""
+
+    async def on_start(self) -> None:
+        await self._update_channels()
+
+    def on_partitions_revoked(self, revoked: set[TP]) -> None:
+        pass
+
+    async def on_rebalance(
+        self, assigned: set[TP], revoked: set[TP], newly_assigned: set[TP], generation_id: int = 0
+    ) -> None:
+        app = cast(App, self.app)
+        changelogs = [TopicPartition(*source) for source in assigned if source.topic in self.changelog_topics]
+        cast(_Consumer, app.consumer)._thread._ensure_consumer().pause(*changelogs)
+        app.consumer.resume_partitions(assigned)
+        app.flow_control.resume()
+        app.consumer.resume_flow()
+        await app._fetcher.maybe_start()
+
+
+class Store(rocksdb.Store):
+    """One RocksDB for each partition, opened and closed by its owner."""
+
+    def open(self, partition: int) -> Rdict:
+        return cast(Rdict, self._db_for_partition(partition))
+
+    def close(self, partition: int) -> None:
+        self._dbs.pop(partition).close()
+
+    def _open_for_partition(self, partition: int) -> Rdict:
+        return open_database(self.partition_path(partition))
+
+
+class _Table(faust.Table[bytes, bytes]):
+    def _new_store(self) -> Store:
+        return Store("rocksdb://", self.app, self, table_name=self.name, loop=self.loop)
+
+
+class _BootStrategy(BootStrategy):
+    enable_kafka_producer = False
+    enable_web = False
+
+
+class App(faust.App):
+    BootStrategy = _BootStrategy
+
+    def __init__(self, group: str, feed: Feed, data_dir: Path, **settings: Any) -> None:
+        self.feed = feed
+        super().__init__(
+            group, datadir=data_dir, tabledir=data_dir / "state", Table=_Table, TableManager=_Tables, **settings
+        )
+
+    async def publish_offsets(self, offsets: Mapping[TP, int]) -> bool:
+        return await cast(_Consumer, self.consumer)._commit(offsets)
+
+    def on_rebalance_return(self) -> None:
+        super().on_rebalance_return()
+        self.on_rebalance_end()  # which Faust's recovery would call
+
+    def _new_transport(self) -> _Transport:
+        return _Transport(self.conf.broker_consumer, self)
+
+    def _create_directories(self) -> None:
+        self.conf.tabledir.mkdir(parents=True, exist_ok=True)

@@ -1,0 +1,15 @@
+"""The worker's Prometheus metrics."""
+
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
+
+REGISTRY = CollectorRegistry()
+ProcessCollector(registry=REGISTRY)
+
+EVENTS = Counter("headrace_worker_events", "Events that queries have read.", registry=REGISTRY)
+ROWS = Counter("headrace_worker_result_rows", "Result rows committed.", registry=REGISTRY)
+REJECTED = Counter("headrace_worker_rejected", "Records committed to `rejected` topics.", registry=REGISTRY)
+EXPIRED = Counter(
+    "headrace_worker_expired_records", "Input records that Kafka deleted before they were read.", registry=REGISTRY
+)
+COMMIT_SECONDS = Histogram("headrace_worker_commit_seconds", "A transaction and its disk write.", registry=REGISTRY)
+PARTITIONS = Gauge("headrace_worker_partitions", "Partitions of this worker.", ["state"], registry=REGISTRY)

@@ -1,0 +1,196 @@
+"""Runs one partition: takes it over, feeds it, and commits what it gives."""
+
+import asyncio
+import logging
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import TypeVar
+
+from faust.types import TP
+
+from processors.partition.engine import Need
+from processors.partition.machine import Commit, Partition
+from processors.runtime import metrics
+from processors.runtime.clock import now_ms
+from processors.runtime.disk import DiskMark, RocksDisk
+from processors.runtime.faust_hooks import Store
+from processors.runtime.feed import Batch, Feed
+from processors.runtime.prompts import Waits
+from processors.runtime.restore import Changelog, restore
+from processors.runtime.transactions import Writer
+from schemas.cluster import Cluster
+from schemas.errors import Unavailable
+from schemas.limits import MIB
+from schemas.protocols import CatalogFeed
+
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
+_QUEUE_BYTES = 2 * MIB
+
+
+@dataclass(frozen=True)
+class Shared:
+    """What all the owners of a worker use."""
+
+    cluster: Cluster
+    partitions: int
+    changelog: Changelog
+    catalog: CatalogFeed
+    store: Store
+    feed: Feed
+
+
+class Owner:
+    def __init__(self, number: int, shared: Shared) -> None:
+        self.number = number
+        self.committed: dict[TP, int] = {}
+        self._shared = shared
+        self._events = TP(shared.cluster.topics.events, number)
+        self._shuffle = TP(shared.cluster.topics.shuffle, number)
+        self._positions: dict[TP, int] = {}  # the next offset to take
+        self._thread = ThreadPoolExecutor(1, f"partition-{number}")
+        self._released = threading.Event()
+        self._writer = Writer(shared.cluster, number)
+        self._disk = RocksDisk(shared.store.open(number))
+        self._partition: Partition | None = None
+        self._writing = self._in_thread(self._writer.fence)
+        self._has_work = True
+        self._needs: list[Need] = []
+        self._waits = Waits()
+        self._undecided: tuple[str | None, float] = (None, 0.0)
+
+    @property
+    def serving(self) -> bool:
+        return self._partition is not None
+
+    async def take_over(self) -> None:
+        """Fence, restore, seek. In this order even an owner that comes too late writes nothing wrong."""
+        shared = self._shared
+        await self.settle()
+        await self._in_thread(
+            lambda: restore(shared.cluster, shared.changelog, self.number, self._disk, self._released)
+        )
+        while not self._released.is_set():
+            with suppress(Unavailable):
+                await shared.catalog.sync()
+                break
+        if self._released.is_set():
+            return
+        self._partition = partition = Partition(self.number, shared.partitions, self._disk, shared.catalog.history)
+        checkpoint = partition.checkpoint
+        self._positions = {self._events: checkpoint.events_offset, self._shuffle: checkpoint.shuffle_offset}
+        self.committed = dict(self._positions)
+        self.seek()
+        log.info("partition %d: serving from offset %d", self.number, checkpoint.events_offset)
+
+    async def settle(self) -> None:
+        """Wait until nothing is being written to Kafka. Raises if the last write failed."""
+        await asyncio.shield(self._writing)
+
+    async def release(self) -> None:
+        """Work that is not committed is left to the next owner."""
+        self._released.set()
+        self._partition = None
+        self._shared.feed.wanted -= {self._events, self._shuffle}
+        await asyncio.to_thread(self._thread.shutdown)
+        self._shared.store.close(self.number)
+
+    def seek(self) -> None:
+        self._shared.feed.seeks.update(self._positions)
+        self._regulate()
+
+    def take(self, batch: Batch) -> None:
+        partition, source = self._partition, batch.source
+        if partition is None:
+            return
+        position = self._positions[source]
+        if batch.start > position:
+            self._shared.feed.seeks[source] = position
+            return
+        for record in batch.records:
+            if record.offset < position:
+                continue
+            if source == self._shuffle:
+                partition.take_shuffle_record(record.offset, record.value)
+            else:
+                if record.offset > position:
+                    self._report_expired(position, record.offset)
+                partition.take_event_record(record.offset, record.timestamp, record.value)
+            position = record.offset + 1
+        self._positions[source] = position
+        self._has_work = True
+        self._regulate()
+
+    @property
+    def has_backlog(self) -> bool:
+        """Whether waiting for the next round would hold the input back."""
+        partition = self._partition
+        return partition is not None and not partition.undecided and self._has_work and self._is_loaded(partition)
+
+    async def turn(self, seconds: float) -> bool:
+        """Work for about this long at most, and start the commit. Says whether work is left."""
+        if self._writing.done():
+            self._writing.result()
+        partition = self._partition
+        if partition is None or not self._has_work:
+            return False
+        deadline = time.monotonic() + seconds
+        while (worked := partition.work()) and not partition.full and time.monotonic() < deadline:
+            self._regulate()
+            await asyncio.sleep(0)
+        self._has_work = worked or partition.undecided is not None
+        await self.settle()
+        metrics.EVENTS.inc(partition.events_taken)
+        partition.events_taken = 0
+        if commit := partition.seal():
+            self._writing = self._in_thread(lambda: self._commit(commit))
+        self._needs = partition.needs()
+        self._regulate()
+        return worked
+
+    def overdue_needs(self) -> list[Need]:
+        return self._waits.overdue(self._needs, now_ms())
+
+    def stalled_by(self, seconds: float) -> str | None:
+        """The catalog proposal that has held the partition up for this long."""
+        proposal = self._partition.undecided if self._partition else None
+        if proposal != self._undecided[0]:
+            self._undecided = proposal, time.monotonic()
+        return proposal if time.monotonic() - self._undecided[1] >= seconds else None
+
+    def _commit(self, commit: Commit) -> None:
+        """Kafka first, so that the disk never has what Kafka lacks."""
+        assert self._disk.mark is not None
+        started_ms = now_ms()
+        with metrics.COMMIT_SECONDS.time():
+            offset = self._writer.commit(commit) or self._disk.mark.offset
+            self._disk.write(commit.changes, DiskMark(self._shared.changelog.id, offset, started_ms))
+        self.committed = {self._events: commit.events_offset, self._shuffle: commit.shuffle_offset}
+        metrics.ROWS.inc(sum(len(results.rows) for results in commit.effects.results))
+        metrics.REJECTED.inc(len(commit.effects.rejected))
+
+    def _regulate(self) -> None:
+        if (partition := self._partition) is not None:
+            wanted = self._shared.feed.wanted
+            (wanted.discard if partition.queued_bytes >= _QUEUE_BYTES else wanted.add)(self._events)
+            (wanted.discard if partition.full else wanted.add)(self._shuffle)
+
+    @staticmethod
+    def _is_loaded(partition: Partition) -> bool:
+        return partition.full or partition.queued_bytes >= _QUEUE_BYTES
+
+    def _report_expired(self, start: int, end: int) -> None:
+        log.error(
+            "partition %d: Kafka deleted offsets %d to %d of %s before they were read; their events are lost",
+            *(self.number, start, end - 1, self._events.topic),
+        )
+        metrics.EXPIRED.inc(end - start)
+
+    def _in_thread(self, work: Callable[[], T]) -> asyncio.Future[T]:
+        return asyncio.wrap_future(self._thread.submit(work))

@@ -1,0 +1,197 @@
+"""A worker: a Faust app whose agent feeds the partitions that it owns, and the loop that gives them their turns."""
+
+import asyncio
+import logging
+import time
+from collections.abc import AsyncIterable, Awaitable, Coroutine
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, cast
+
+from faust.types import TP
+
+from processors.runtime import metrics
+from processors.runtime.faust_hooks import App, BatchSchema, Store
+from processors.runtime.feed import Batch, Feed
+from processors.runtime.owner import Owner, Shared
+from processors.runtime.prompts import Ticker
+from processors.runtime.restore import Changelog
+from schemas.cluster import Cluster
+from schemas.errors import Unavailable
+from schemas.protocols import CatalogFeed
+
+log = logging.getLogger(__name__)
+
+_ORPHAN_PROPOSAL_S = 5.0  # a gateway decides its proposal in far less, unless it has died
+_PUBLISH_S = 1.0
+_LEAVE_S = 5.0
+
+
+@dataclass(frozen=True)
+class Settings:
+    cluster: Cluster
+    partitions: int
+    data_dir: Path
+    url: str  # where others reach this worker
+    commit_interval_ms: int
+    session_timeout_ms: int
+
+
+class Worker:
+    def __init__(self, settings: Settings, changelog: Changelog, catalog: CatalogFeed) -> None:
+        self._interval_s = settings.commit_interval_ms / 1000
+        self._owners: dict[int, Owner] = {}
+        self._ticker = Ticker(settings.cluster)
+        self._working = asyncio.Lock()
+        self._assigned = False  # while a rebalance is under way, any partition may be someone else's
+        self._generation = -1
+        self._backlog = asyncio.Event()
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._failure: asyncio.Future[BaseException] = asyncio.get_running_loop().create_future()
+
+        feed, topics = Feed(), settings.cluster.topics
+        self._app = app = _faust_app(settings, feed)
+        table = app.Table("state", partitions=settings.partitions, changelog_topic=app.topic(topics.changelog))
+        inputs = app.topic(topics.events, topics.shuffle, schema=BatchSchema(), acks=False)
+        app.agent(inputs, name="partitions")(self._feed_owners)
+        app.on_partitions_revoked.connect(self._on_revoked)
+        app.on_partitions_assigned.connect(self._on_assigned)  # type: ignore[arg-type]
+        store = cast(Store, cast(Any, table).data)
+        self._shared = Shared(settings.cluster, settings.partitions, changelog, catalog, store, feed)
+        metrics.PARTITIONS.labels("serving").set_function(lambda: len(self.served))
+        metrics.PARTITIONS.labels("restoring").set_function(lambda: len(self._owners) - len(self.served))
+
+    @property
+    def served(self) -> list[int]:
+        return sorted(number for number, owner in self._owners.items() if owner.serving)
+
+    @property
+    def ready(self) -> bool:
+        return self._assigned and len(self.served) == len(self._owners)
+
+    async def run(self, stop: Awaitable[object]) -> None:
+        """Until `stop`, or the first failure, which is raised. Only a new process can go on after that."""
+        for work in (self._app.start, self._watch_faust, self._give_turns, self._publish_offsets, self._abandon_orphans):
+            self._spawn(work())
+        try:
+            stopping = asyncio.ensure_future(stop)
+            await asyncio.wait([stopping, cast(Any, self._failure)], return_when=asyncio.FIRST_COMPLETED)
+            if self._failure.done():
+                raise self._failure.result()
+            stopping.result()
+            await self._on_revoked()
+        finally:
+            self._assigned = False
+            with suppress(TimeoutError):  # leaving the group spares the others the session timeout
+                await asyncio.wait_for(self._app.stop(), _LEAVE_S)
+
+    async def _watch_faust(self) -> None:
+        await self._app.wait_until_stopped()
+        raise RuntimeError("Faust has stopped") from self._app.crash_reason
+
+    async def _feed_owners(self, batches: AsyncIterable[Batch]) -> None:
+        """Faust would restart an agent that fails, and go on without the batch."""
+        await self._guarded(self._take_all(batches))
+
+    async def _take_all(self, batches: AsyncIterable[Batch]) -> None:
+        async for batch in batches:
+            if owner := self._owners.get(batch.source.partition):
+                owner.take(batch)
+                if owner.has_backlog:
+                    self._backlog.set()
+
+    async def _give_turns(self) -> None:
+        """One round each commit interval. Input gathers in between, since large steps are cheaper."""
+        while True:
+            next_round = time.monotonic() + self._interval_s
+            self._backlog.clear()
+            for owner in list(self._owners.values()):
+                async with self._working:
+                    if self._assigned and await owner.turn(self._interval_s):
+                        self._backlog.set()
+            owners = self._owners.values() if self._assigned else ()
+            self._ticker.prompt([(owner.number, need) for owner in owners for need in owner.overdue_needs()])
+            await asyncio.sleep(0)
+            with suppress(TimeoutError):
+                async with asyncio.timeout(next_round - time.monotonic()):
+                    await self._backlog.wait()
+
+    async def _publish_offsets(self) -> None:
+        published: dict[TP, int] = {}
+        while True:
+            await asyncio.sleep(_PUBLISH_S)
+            offsets = {source: at for owner in self._owners.values() for source, at in owner.committed.items()}
+            if self._assigned and offsets and offsets != published and await self._app.publish_offsets(offsets):
+                published = offsets
+
+    async def _abandon_orphans(self) -> None:
+        while True:
+            await asyncio.sleep(1)
+            for proposal in {owner.stalled_by(_ORPHAN_PROPOSAL_S) for owner in self._owners.values()}:
+                if proposal is not None:
+                    with suppress(Unavailable):
+                        await self._shared.catalog.abandon(proposal)
+
+    async def _on_revoked(self, *_: object, **__: object) -> None:
+        self._assigned = False
+        async with self._working:
+            await self._guarded(self._settle_all())
+
+    async def _settle_all(self) -> None:
+        for owner in self._owners.values():
+            await owner.settle()
+
+    async def _on_assigned(self, _: object, assigned: set[TP], **__: object) -> None:
+        async with self._working:
+            await self._guarded(self._reassign({source.partition for source in assigned}))
+
+    async def _reassign(self, numbers: set[int]) -> None:
+        # After a missed generation, others may have had a partition in the meantime.
+        generation = self._app.consumer_generation_id
+        kept = numbers if generation == self._generation + 1 else set()
+        self._generation = generation
+        for number in self._owners.keys() - kept:
+            await self._owners.pop(number).release()
+        for owner in self._owners.values():
+            owner.seek()
+        for number in numbers - self._owners.keys():
+            self._owners[number] = Owner(number, self._shared)
+            self._spawn(self._owners[number].take_over())
+        self._assigned = not self._failure.done()
+        log.info("assigned partitions %s", sorted(numbers))
+
+    def _spawn(self, work: Coroutine[Any, Any, None]) -> None:
+        task = asyncio.create_task(self._guarded(work))
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+
+    async def _guarded(self, work: Awaitable[None]) -> None:
+        try:
+            await work
+        except Exception as error:
+            self._assigned = False
+            if not self._failure.done():
+                self._failure.set_result(error)
+
+
+def _faust_app(settings: Settings, feed: Feed) -> App:
+    session_s = settings.session_timeout_ms / 1000
+    return App(
+        settings.cluster.topics.worker_group,
+        feed,
+        settings.data_dir,
+        broker=[f"kafka://{server.strip()}" for server in settings.cluster.bootstrap.split(",")],
+        canonical_url=settings.url,
+        broker_client_id="headrace-worker",
+        broker_session_timeout=session_s,
+        broker_heartbeat_interval=min(1.0, session_s / 4),
+        broker_request_timeout=max(90.0, session_s),
+        consumer_auto_offset_reset="earliest",
+        stream_buffer_maxsize=16,
+        stream_wait_empty=False,
+        table_standby_replicas=0,
+        topic_allow_declare=False,
+        topic_disable_leader=True,
+        web_enabled=False,
+    )

@@ -1,0 +1,87 @@
+"""Wires a worker together and runs it."""
+
+import asyncio
+import gc
+import logging
+import os
+import signal
+from contextlib import AsyncExitStack
+from pathlib import Path
+from typing import NoReturn
+
+import uvloop
+from aiohttp import web
+from confluent_kafka import KafkaException
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
+
+from processors.runtime import metrics
+from processors.runtime.restore import describe_changelog
+from processors.runtime.worker import Settings, Worker
+from schemas.cluster import Cluster
+from services.catalog_log import CatalogLog
+from services.folders import exclusive_use
+from services.kafka_admin import ensure_topics
+from services.ports import reachable_address
+
+log = logging.getLogger(__name__)
+
+# Rows make no cycles, and at the stock threshold the collector would walk them again and again.
+_ALLOCATIONS_PER_COLLECTION = 500_000
+
+
+def run_worker(
+    cluster: Cluster,
+    *,
+    partitions: int | None,
+    data_dir: Path,
+    host: str,
+    port: int,
+    commit_interval_ms: int,
+    session_timeout_ms: int,
+) -> NoReturn:
+    """Serve until SIGTERM or SIGINT, or until anything fails, and then end the process."""
+    with exclusive_use(data_dir, "worker"):
+        count = ensure_topics(cluster, partitions)
+        url = f"http://{reachable_address(host, port)}"
+        settings = Settings(cluster, count, data_dir.absolute(), url, commit_interval_ms, session_timeout_ms)
+        uvloop.run(_serve(settings, host, port))
+
+
+async def _serve(settings: Settings, host: str, port: int) -> NoReturn:
+    stopping = asyncio.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        asyncio.get_running_loop().add_signal_handler(number, stopping.set)
+    async with AsyncExitStack() as stack:
+        catalog = await stack.enter_async_context(CatalogLog(settings.cluster, settings.partitions))
+        worker = Worker(settings, await asyncio.to_thread(describe_changelog, settings.cluster), catalog)
+        runner = web.AppRunner(_probes(worker), access_log=None)
+        await runner.setup()
+        await web.TCPSite(runner, host, port).start()
+        gc.freeze()
+        gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
+        endings = [asyncio.create_task(stopping.wait()), asyncio.create_task(catalog.watch())]
+        # Threads may be stuck on Kafka, and nothing that they hold needs an orderly end.
+        try:
+            await worker.run(next(asyncio.as_completed(endings)))
+        except KafkaException as error:
+            log.error("stopping: %s", error.args[0].str())
+        except Exception:
+            log.exception("stopping after a failure")
+        else:
+            os._exit(0)
+        os._exit(1)
+
+
+def _probes(worker: Worker) -> web.Application:
+    async def alive(request: web.Request) -> web.Response:
+        return web.json_response({"status": "alive"})
+
+    async def ready(request: web.Request) -> web.Response:
+        return web.json_response({"partitions": worker.served}, status=200 if worker.ready else 503)
+
+    async def figures(request: web.Request) -> web.Response:
+        return web.Response(body=generate_latest(metrics.REGISTRY), headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4})
+
+    application = web.Application()
+    application.add_routes([web.get("/healthz", alive), web.get("/readyz", ready), web.get("/metrics", figures)])
+    return application
