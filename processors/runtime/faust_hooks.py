@@ -52,6 +52,7 @@ class _ConsumerThread(driver.AIOKafkaConsumerThread):
     def __post_init__(self) -> None:
         super().__post_init__()
         self._positions: dict[TP, int] = {}
+        self._positions_of: object = None
         self._trickling = False
 
     def _create_worker_consumer(self, transport: driver.Transport) -> AIOKafkaConsumer:
@@ -75,15 +76,18 @@ class _ConsumerThread(driver.AIOKafkaConsumerThread):
         feed = cast(App, self.app).feed
         if self._trickling:
             await asyncio.sleep(_TRICKLE_PAUSE_S)
-        assigned = self.assignment()
-        wanted = feed.wanted & assigned
+        self._was_reassigned(consumer)
+        wanted = feed.wanted & self.assignment()
         for source in wanted.intersection(feed.seeks):
             self._positions[source] = feed.seeks.pop(source)
             self.seek(TopicPartition(*source), self._positions[source])
+        wanted.intersection_update(self._positions)
         if not wanted:  # which aiokafka would take to mean all
             await asyncio.sleep(_TRICKLE_PAUSE_S)
             return {}
         fetched = await super()._fetch_records(consumer, wanted, _FETCH_WAIT_MS / 1000)
+        if self._was_reassigned(consumer):
+            return {}
         batches = {}
         size = 0
         for (topic, number), records in fetched.items():
@@ -93,6 +97,14 @@ class _ConsumerThread(driver.AIOKafkaConsumerThread):
             size += sum(record.serialized_value_size for record in records)
         self._trickling = 0 < size < _TRICKLE_BYTES
         return batches
+
+    def _was_reassigned(self, consumer: AIOKafkaConsumer) -> bool:
+        """If so, aiokafka has gone back to the group's offsets, and nothing is read until the owners seek."""
+        assignment = consumer._subscription.subscription.assignment
+        if assignment is self._positions_of:
+            return False
+        self._positions_of, self._positions = assignment, {}
+        return True
 
     async def _commit(self, offsets: Mapping[TP, int]) -> bool:
         """Group offsets only serve lag tools, so a failure does no harm."""
@@ -108,7 +120,8 @@ class _Consumer(driver.Consumer):
 
     def _to_message(self, tp: TP, record: Any) -> ConsumerMessage:
         # Offset 0 throughout, or Faust would drop what is read again after a seek.
-        return ConsumerMessage(tp.topic, tp.partition, 0, 0.0, 0, None, None, record, None, 0, 0, tp)
+        generation = self.app.consumer_generation_id
+        return ConsumerMessage(*tp, 0, 0.0, 0, None, None, record, None, 0, 0, tp, generation_id=generation)
 
     def on_buffer_full(self, tp: TP) -> None:
         """Faust would pause the partition and sleep for a second. The feed does the holding back."""
