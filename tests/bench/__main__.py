@@ -6,7 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.bench import study
+from tests.bench import full, live, study
 from tests.bench.report import BUILD, BenchmarkFailure
 
 
@@ -25,13 +25,25 @@ def parse_arguments():
         flags.add_argument(f"--{prefix}warm-up", type=int, default=size.warm_up, help="simulated seconds")
         flags.add_argument(f"--{prefix}measured", type=int, default=size.measured, help="simulated seconds")
 
+    flags = workload("live", "the whole stack, fed over HTTP at 10,000 events a second")
+    flags.add_argument("--seconds", type=int, default=60, help="how long it is fed")
+    flags.add_argument("--window", type=int, default=15, help="seconds that stand for 30 minutes")
+
+    flags = workload("full", "the study as printed, with its 30- and 60-minute windows full")
+    flags.add_argument("--scale", type=float, default=1.0, help="shortens the windows and the 66 simulated minutes")
+
     return parser.parse_args(sys.argv[1:] or ["study"])
 
 
 def run(arguments, folder):
-    size = study.Size(arguments.window, arguments.warm_up, arguments.measured)
-    faust_size = study.Size(arguments.faust_window, arguments.faust_warm_up, arguments.faust_measured)
-    study.run(folder, arguments.sides, arguments.forms, size, faust_size)
+    if arguments.workload == "live":
+        live.run(folder, arguments.seconds, arguments.window)
+    elif arguments.workload == "full":
+        full.run(folder, arguments.scale)
+    else:
+        size = study.Size(arguments.window, arguments.warm_up, arguments.measured)
+        faust_size = study.Size(arguments.faust_window, arguments.faust_warm_up, arguments.faust_measured)
+        study.run(folder, arguments.sides, arguments.forms, size, faust_size)
 
 
 def main():

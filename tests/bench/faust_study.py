@@ -29,7 +29,7 @@ app = faust.App(
     broker_commit_interval=job.commit_ms / 1000,
     topic_partitions=job.partitions,
     table_standby_replicas=0,
-    producer_linger=0.02,
+    producer_linger=0.1,
     producer_max_batch_size=262_144,
     web_enabled=False,
 )
@@ -157,4 +157,6 @@ async def output(group_key, tick):
 
 
 if __name__ == "__main__":
-    faust.Worker(app, loglevel="warning", loop=loop).execute_from_commandline()
+    worker = faust.Worker(app, loglevel="error", loop=loop)
+    worker.spinner = None  # it turns on debug logging, which costs a tenth of the CPU
+    worker.execute_from_commandline()
