@@ -1,5 +1,6 @@
 """`make run`: starts `headrace up`, and runs the transaction study on it with simulated traffic and short windows."""
 
+import io
 import itertools
 import os
 import re
@@ -10,7 +11,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, redirect_stderr, suppress
 from functools import partial
 from pathlib import Path
 
@@ -79,7 +80,8 @@ def _headrace_up() -> Iterator[subprocess.Popen[bytes]]:
         try:
             yield up.process
         finally:
-            up.stop(patience=90)
+            with redirect_stderr(io.StringIO()):  # the feed and the watchers would report losing the gateway
+                up.stop(patience=90)
 
 
 def _announcements(up: subprocess.Popen[bytes]) -> tuple[str, str] | None:

@@ -13,7 +13,6 @@ from typing import Any, cast
 
 import faust
 from aiokafka import AIOKafkaConsumer, TopicPartition
-from aiokafka.consumer.fetcher import PartitionRecords
 from aiokafka.errors import KafkaError
 from faust.app.base import BootStrategy
 from faust.stores import rocksdb
@@ -34,18 +33,6 @@ _UNWANTED_PATIENCE_S = 0.05
 # A fetch costs as much as a hundred events, so a trickle is left to gather.
 _TRICKLE_BYTES = 64 * 1024
 _TRICKLE_PAUSE_S = 0.02
-
-_stock_is_abort = PartitionRecords._contains_abort_marker
-
-
-def _is_abort(records: PartitionRecords, batch: object) -> bool:
-    try:
-        return bool(_stock_is_abort(records, batch))
-    except KafkaError:  # compaction leaves empty control batches, which aiokafka takes for corrupt
-        return False
-
-
-PartitionRecords._contains_abort_marker = _is_abort
 
 
 class _ConsumerThread(driver.AIOKafkaConsumerThread):

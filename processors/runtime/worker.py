@@ -72,7 +72,13 @@ class Worker:
 
     async def run(self, stop: Awaitable[object]) -> None:
         """Until `stop`, or the first failure, which is raised. Only a new process can go on after that."""
-        for work in (self._app.start, self._watch_faust, self._give_turns, self._publish_offsets, self._abandon_orphans):
+        for work in (
+            self._app.start,
+            self._watch_faust,
+            self._give_turns,
+            self._publish_offsets,
+            self._abandon_orphans,
+        ):
             self._spawn(work())
         try:
             stopping = asyncio.ensure_future(stop)
