@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from contextlib import suppress
 
 from confluent_kafka import IsolationLevel, KafkaException, TopicPartition
 from confluent_kafka.admin import AdminClient, OffsetSpec
@@ -21,6 +22,7 @@ class Offsets:
     def __init__(self, cluster: Cluster) -> None:
         self._client = AdminClient(cluster.client_config(), logger=_log)
         self._known_topic = cluster.topics.catalog
+        self._refreshes: dict[str, asyncio.Task[None]] = {}
 
     async def connect(self) -> None:
         """Comes first: the client loses a look-up that is under way when it drops its bootstrap connection."""
@@ -38,16 +40,40 @@ class Offsets:
         return await self._look_up(topic, partitions, OffsetSpec.for_timestamp(time_ms))
 
     async def _look_up(self, topic: str, partitions: int, spec: OffsetSpec) -> list[int]:
+        try:
+            async with asyncio.timeout(LOOKUP_TIMEOUT_S):
+                try:
+                    return await self._ask_leaders(topic, partitions, spec)
+                except KafkaException:
+                    await asyncio.shield(self._refresh(topic))
+                    return await self._ask_leaders(topic, partitions, spec)
+        except KafkaException as error:
+            raise _unavailable(error) from None
+        except TimeoutError:
+            self._refresh(topic)
+            raise Unavailable("Kafka did not answer in time") from None
+
+    async def _ask_leaders(self, topic: str, partitions: int, spec: OffsetSpec) -> list[int]:
         self._client.poll(0)  # connection errors and log lines queue up until they are polled
         wanted = [TopicPartition(topic, partition) for partition in range(partitions)]
         replies = self._client.list_offsets(
             dict.fromkeys(wanted, spec), isolation_level=IsolationLevel.READ_COMMITTED, request_timeout=LOOKUP_TIMEOUT_S
         )
-        try:
-            found = await asyncio.gather(*(asyncio.wrap_future(replies[partition]) for partition in wanted))
-        except KafkaException as error:
-            raise _unavailable(error) from None
+        found = await asyncio.gather(*(asyncio.wrap_future(replies[partition]) for partition in wanted))
         return [reply.offset for reply in found]
+
+    def _refresh(self, topic: str) -> asyncio.Task[None]:
+        """After an election the client would go on asking the leaders that it has cached, for many minutes."""
+        if topic not in self._refreshes:
+            self._refreshes[topic] = asyncio.create_task(self._fetch_leaders(topic))
+        return self._refreshes[topic]
+
+    async def _fetch_leaders(self, topic: str) -> None:
+        try:
+            with suppress(KafkaException):  # the next look-up reports it
+                await asyncio.to_thread(self._client.list_topics, topic, LOOKUP_TIMEOUT_S)
+        finally:
+            del self._refreshes[topic]
 
 
 def _unavailable(error: KafkaException) -> Unavailable:
