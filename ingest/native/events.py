@@ -3,7 +3,7 @@
 from aiohttp import web
 
 from ingest.bodies import Upload, work_on
-from ingest.errors import json_reply
+from ingest.errors import HttpError, json_reply
 from ingest.gateway import GATEWAY
 from ingest.names import checked_name
 from ingest.native.framing import split_events
@@ -18,7 +18,10 @@ async def post_events(request: web.Request) -> web.Response:
     gateway = request.app[GATEWAY]
     app = await gateway.keys.authorize(request, "write")
     stream = checked_name(request.match_info["name"], "stream")
-    declared_as_lines = request.headers.get("Content-Type", "").startswith(_LINE_TYPES)
+    content_type = request.headers.get("Content-Type", "").lower()
+    if content_type.startswith("multipart/"):
+        raise HttpError(415, "send the events as the body itself, not as a multipart form")
+    declared_as_lines = content_type.startswith(_LINE_TYPES)
     with Upload(gateway.buffer) as upload:
         body = await upload.read(request)
         texts = await work_on(len(body), lambda: split_events(body, declared_as_lines=declared_as_lines))

@@ -29,6 +29,10 @@ def split(body: bytes, *, lines: bool = False) -> list[bytes]:
         (b'[{"a":1} ,\n 2]', [b'{"a":1}', b"2"]),
         (b'\r\n{"a":1}\r\n\r\n  \n{"a":2}', [b'{"a":1}', b'{"a":2}']),
         (b'{"a":\n{"a":2}', [b'{"a":', b'{"a":2}']),
+        (b'{"a":1}{"a":"}{"}\r{}', [b'{"a":1}', b'{"a":"}{"}', b"{}"]),
+        (b'{}\n{\n "a": [\n {"b":1}\n ]\n}', [b"{}", b'{\n "a": [\n {"b":1}\n ]\n}']),
+        (b'{\n "a": NaN\n}\n{\n}', [b'{\n "a": NaN\n}', b"{\n}"]),
+        (b'{"a":1}\noops\n{"a":2}\n{"a', [b'{"a":1}', b"oops", b'{"a":2}', b'{"a']),
         (b'[1]\n{"a":2}', [b"[1]", b'{"a":2}']),
         (b'[{"a":NaN},{"a":"\\ud800"},{}]', [b'{"a":NaN}', b'{"a":"\\ud800"}', b"{}"]),
         (b"[%b,{}]" % (b"[" * 5000 + b"]" * 5000), [b"[" * 5000 + b"]" * 5000, b"{}"]),
@@ -39,7 +43,25 @@ def test_events_are_found_as_they_were_written(body: bytes, events: list[bytes])
     assert split(body) == events
 
 
-@pytest.mark.parametrize("body", [b"hello", b'{"a":', b'[{"a":1},\n{"a":2}', b'{\n"a": [\n{"b":1}\n]', b"[{}]]", b'["'])
+def test_indented_objects_are_not_cut_up_for_being_declared_as_lines() -> None:
+    objects = [b'{\n "a": [\n {"b":1}\n ]\n}', b'{\n "a": 2\n}']
+    assert split(b"\n".join(objects), lines=True) == objects
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        b"hello",
+        b'{"a":',
+        b'[{"a":1},\n{"a":2}',
+        b'{\n"a": [\n{"b":1}\n]',
+        b'{"a": [\n{"b":1}',
+        b'{"a":\n{"b":1}\n, "c": NaN}',
+        b"[{}]]",
+        b'["',
+        b'[{"a":"5" tall"},{"a":2},{"a":"6" tall"}]',
+    ],
+)
 def test_a_broken_document_is_refused_unless_it_is_declared_as_lines(body: bytes) -> None:
     with pytest.raises(Refusal, match="neither JSON nor JSON lines"):
         split(body)
