@@ -64,11 +64,11 @@ def route(
             rejected.append(Rejection(index, str(refusal)))
         else:
             by_partition[partition].append(text)
-    slices = [
-        (partition, Slice(app, name, key_field, _retry_id(batch, number), b"[%b]" % b",".join(part)))
-        for partition, events in by_partition.items()
-        for number, part in enumerate(_parts(events))
-    ]
+    slices = []
+    for partition, events in by_partition.items():
+        for number, part in enumerate(_parts(events)):
+            array = b"[%b]" % b",".join(part)
+            slices.append((partition, Slice(app, name, key_field, _retry_id(batch, number, key_field, array), array)))
     return Routed(slices, len(texts) - len(rejected), rejected)
 
 
@@ -108,5 +108,8 @@ def _parts(events: list[EventText]) -> Iterator[list[EventText]]:
     yield events[start:]
 
 
-def _retry_id(batch: bytes | None, part: int) -> bytes | None:
-    return None if batch is None else hashlib.blake2b(b"%b%d" % (batch, part), digest_size=16).digest()
+def _retry_id(batch: bytes | None, part: int, key_field: str | None, events: bytes) -> bytes | None:
+    if batch is None:
+        return None
+    # After a change to the stream, the same request may give other slices, and those must not be dropped as repeats.
+    return hashlib.sha256(msgspec.msgpack.encode((batch, part, key_field, events))).digest()[:16]

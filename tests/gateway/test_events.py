@@ -88,11 +88,22 @@ def test_each_bad_event_is_reported_and_the_rest_kept(
         (b"hello", {}, 400),
         (b"{}", GZIP, 400),
         (gzip.compress(b"{}")[:-4], GZIP, 400),
+        (gzip.compress(b"{}"), {"Content-Type": "application/x-ndjson"}, 400),
+        (b"--x\r\n\r\n{}\r\n--x--", {"Content-Type": "multipart/form-data; boundary=x"}, 415),
         (b"{}", {"Content-Encoding": "br"}, 415),
         (b" " * (MAX_BODY_BYTES + 1), {}, 413),
         (gzip.compress(b" " * (MAX_BODY_BYTES + 1)), GZIP, 413),
     ],
-    ids=["not-json", "not-gzip", "cut-gzip", "other-encoding", "too-large", "too-large-inflated"],
+    ids=[
+        "not-json",
+        "not-gzip",
+        "cut-gzip",
+        "undeclared-gzip",
+        "form",
+        "other-encoding",
+        "too-large",
+        "too-large-inflated",
+    ],
 )
 def test_an_unusable_body_changes_nothing(
     gateway: GatewayProcess, name: str, body: bytes, headers: dict[str, str], status: int
@@ -122,6 +133,14 @@ def test_only_the_same_request_has_the_same_retry_ids(
     assert ids[0] == ids[1]
     assert len({piece.retry_id for _, piece in slices(gateway.cluster, name)}) == 4
     assert {len(retry_id) for retry_id in ids} == {16}
+
+
+def test_a_retry_brings_the_events_that_a_changed_stream_now_accepts(gateway: GatewayProcess, name: str) -> None:
+    for kind, accepted in (("integer", 1), ("float", 2)):
+        gateway.ok("PUT", f"/v1/streams/{name}", {"fields": {"n": kind}})
+        reply = gateway.ok("POST", f"/v1/streams/{name}/events", b'{"n":1}{"n":1.5}', headers={"Idempotency-Key": "a"})
+        assert reply["accepted"] == accepted
+    assert len({piece.retry_id for _, piece in slices(gateway.cluster, name)}) == 2
 
 
 def test_a_large_batch_is_split_the_same_way_each_time(gateway: GatewayProcess, name: str) -> None:
