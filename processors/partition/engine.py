@@ -91,14 +91,16 @@ class Engine:
         if 0 < stage < self._depth and 0 <= partition < self._partitions:
             self._stages[stage - 1].outbox.owe(partition, start_of(time_of(self.frontier)))
 
-    def change(self, app: str, plan: Plan, cut_ms: int) -> bool:
-        """Work towards a new plan. It starts, and this returns True, once every stage has reached the cut."""
-        cut = start_of(cut_ms)
+    def expect(self, app: str, plan: Plan, cut_ms: int) -> None:
+        """Begin a change, or resume it after a restart. No stage may get to the cut before this."""
+        self._ends_at = start_of(cut_ms)
+        for stage in self._stages[: self._depth]:
+            stage.retire(app, plan, self._ends_at)
+
+    def change(self, app: str, plan: Plan) -> bool:
+        """Work towards the expected plan. It starts, and this returns True, once every stage has reached the cut."""
+        cut = self._ends_at
         running = self._stages[: self._depth]
-        if self._ends_at != cut:
-            self._ends_at = cut
-            for stage in running:
-                stage.retire(app, plan, cut)
         if self.frontier < cut:
             running[0].step(defaultdict(list), running[0].reach(cut))
         if any(stage.mark.frontier < cut for stage in running):
@@ -135,7 +137,7 @@ class Engine:
             stage.flush()
             if number < self._depth:
                 frontier = stage.mark.frontier
-                stage.outbox.announce(frontier, to_all=frontier == self._ends_at, busy=stage.busy)
+                stage.outbox.announce(frontier, to_all=frontier >= self._ends_at, busy=stage.busy)
             stage.busy = False
 
     def _release(self, stage: Stage) -> bool:

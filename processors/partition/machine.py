@@ -38,6 +38,7 @@ class Checkpoint(msgspec.Struct, array_like=True):
     catalog_version: int = 0
     events_offset: int = 0  # the next to read
     shuffle_offset: int = 0
+    changing: str | None = None  # the proposal whose barrier is being passed
 
 
 _CHECKPOINT = msgspec.msgpack.Decoder(Checkpoint)
@@ -79,6 +80,8 @@ class Partition:
         self._successor: tuple[Catalog, Plan] | None = None
         self.queued_bytes = 0
         self.events_taken = 0
+        if self.checkpoint.changing:
+            self._expect(self.checkpoint.changing)
 
     @property
     def clock_ms(self) -> int:
@@ -153,16 +156,24 @@ class Partition:
             return False
         change = self._history.outcomes[barrier.proposal]
         if change and change.app is not None and change.cut and change.expected >= self._catalog.version:
-            if self._successor is None:
-                catalog = self._history.at(change.expected + 1, self._catalog)
-                self._successor = catalog, plan_app(change.app, catalog.app(change.app))
+            catalog, plan = self._successor or self._expect(barrier.proposal)
             before = self._engine.frontier
-            if not self._engine.change(change.app, self._successor[1], change.cut):
+            if not self._engine.change(change.app, plan):
                 return self._engine.frontier > before
-            self._catalog, self._successor = self._successor[0], None
-            self.checkpoint.catalog_version = self._catalog.version
+            self._catalog, self._successor = catalog, None
+            self.checkpoint.catalog_version, self.checkpoint.changing = catalog.version, None
         self._pop()
         return True
+
+    def _expect(self, proposal: str) -> tuple[Catalog, Plan]:
+        change = self._history.outcomes.get(proposal)
+        if not (change and change.app is not None and change.cut):
+            raise ValueError(f"the state is in the middle of catalog change {proposal}, which is missing")
+        catalog = self._history.at(change.expected + 1, self._catalog)
+        plan = plan_app(change.app, catalog.app(change.app))
+        self._engine.expect(change.app, plan, change.cut)
+        self.checkpoint.changing, self._successor = proposal, (catalog, plan)
+        return self._successor
 
     def _take_arrivals(self) -> None:
         count = size = 0

@@ -19,6 +19,19 @@ class Lookup:
     conditions: tuple[Expr, ...] = ()
 
 
+@dataclass(frozen=True)
+class Branch:
+    """A side of an outer join, and those that are reached through it."""
+
+    lookup: Lookup
+    further: list["Branch"]
+    inner: bool  # whether an inner join lies on it, which Esper never pads
+    optional: bool  # whether nulls stand in when it finds nothing
+
+    def beyond(self) -> list["Branch"]:
+        return [branch for each in self.further for branch in (each, *each.beyond())]
+
+
 def as_key(parts: list[Expr]) -> Expr:
     return Expr("key", (parts[0],)) if len(parts) == 1 else Expr("join_key", tuple(parts))
 
@@ -78,18 +91,25 @@ class JoinGraph:
 
     def absence_tests(self, side: int) -> list[Lookup]:
         """Look-ups from the side that, when they find anything, make `where` fail: `other.key is null`."""
-        tests = [self.later[other] for other, back in self.earlier.items() if back.side == side]
-        if side in self.earlier:
-            other = self.earlier[side].side
-            # The joins on the way must keep every event of the other side.
-            kept_on_entry = other == 0 or self.kinds[other] in ("right", "full")
-            if kept_on_entry and all(kind in ("left", "full") for kind in self.kinds[other + 1 : side]):
-                tests.append(self.earlier[side])
         return [
-            test
-            for test in tests
-            if not test.conditions and any(Expr("is", (part, NULL)) in self.where for part in test.key.args)
+            branch.lookup
+            for branch in self.branches(side)
+            if not (branch.optional and any(not each.optional for each in branch.beyond()))
+            and not branch.lookup.conditions
+            and any(Expr("is", (part, NULL)) in self.where for part in branch.lookup.key.args)
         ]
+
+    def branches(self, side: int, parent: int | None = None) -> list[Branch]:
+        """An outer join as Esper runs it: a tree around the side that drives it, rather than from left to right."""
+        found = []
+        for joined, back in self.earlier.items():
+            if side not in (joined, back.side) or parent in (joined, back.side):
+                continue
+            lookup, keeps_side = (back, "right") if side == joined else (self.later[joined], "left")
+            further = self.branches(lookup.side, side)
+            inner = self.kinds[joined] == "inner" or any(each.inner for each in further)
+            found.append(Branch(lookup, further, inner, not inner and self.kinds[joined] in (keeps_side, "full")))
+        return found
 
     def _inner_lookup(self, side: int, reached: list[int]) -> Lookup:
         probes, keys = [], []

@@ -118,7 +118,8 @@ class _StatementPlanner:
             return None
         origin_ms = self._entry.started if any(stream.spread for stream in streams) else None
         grid_id = identity("grid", self._owner, origin_ms)
-        return Pacing(grid_id, bound.rate.period_ms, origin_ms, bound.rate.last, bool(bound.group), bound.row_per_group)
+        rate, grouped, joined = bound.rate, bool(bound.group), bool(self._join)
+        return Pacing(grid_id, rate.period_ms, origin_ms, rate.last, grouped, bound.row_per_group, joined)
 
     def _computation(self) -> object:
         """All that the aggregates' state depends on."""

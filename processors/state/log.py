@@ -28,6 +28,7 @@ class Log:
         self.end: int
         self.first, self.end = decode(bounds) if bounds else (0, 0)
         self._first_ends_at = 0  # a lower bound, which saves reading the first segment at every trim
+        self.newest = self._last_stamp(self.end - 1) if self else 0  # the last row's stamp
 
     def __bool__(self) -> bool:
         return self.first < self.end
@@ -35,6 +36,7 @@ class Log:
     def append(self, rows: list[Row]) -> None:
         for piece, packed in pieces(rows, self._too_large):
             self._state.put(self._key(self.end), _LAST_STAMP.pack(piece[-1][0]) + packed)
+            self.newest = piece[-1][0]
             self.end += 1
             self._save()
 

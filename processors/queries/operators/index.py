@@ -127,9 +127,10 @@ class Index(Operator):
         self._epochs: list[int]
         written, self._epochs = decode(stored) if stored else (0, [])
         start = min([written, *(watch.start for watch in self.watches.values())])
+        self._logs: list[Log] = [context.operators[lane.window.id].log for lane in node.lanes]
         self._replay = [
-            Cursor(context.operators[lane.window.id].log, max(start, oldest_held(context.frontier, held_ms)))
-            for lane, held_ms in zip(node.lanes, node.held_ms, strict=True)
+            Cursor(log, max(start, oldest_held(context.frontier, held_ms)))
+            for log, held_ms in zip(self._logs, node.held_ms, strict=True)
         ]
         self._indexed_to: int = start
         self._turn_began: int = start
@@ -159,7 +160,8 @@ class Index(Operator):
                 entries[key] = [[] for _ in lanes]
 
     def step(self, flows: Flows, frontier: int) -> None:
-        self._add([flows[lane.window.input] for lane in self._node.lanes], frontier, self._rejects)
+        if not self._replay:  # or else the step only carries another statement's seeds
+            self._add([flows[lane.window.input] for lane in self._node.lanes], frontier, self._rejects)
 
     def catch_up(self, flows: Flows) -> bool:
         if not self._replay:
@@ -169,6 +171,20 @@ class Index(Operator):
         if reached == self._context.frontier:
             self._replay = []
         return True
+
+    def flush(self) -> None:
+        """Forget everything once the windows are empty, since an idle join takes no more turns."""
+        if self._replay or any(self._logs):
+            return
+        if self._epochs:
+            for epoch in self._epochs:
+                self._context.state.drop(self._epoch_prefix(epoch))
+            self._epochs = []
+            self._context.state.put(self._prefix, encode((self._indexed_to, self._epochs)))
+        self.entries = {None: self._nothing}
+        self._earlier_keys = 1
+        self._turn_began = self._indexed_to
+        self._turn_rows = self._loaded_rows = 0
 
     def _add(self, arrivals: list[list[Row]], frontier: int, rejects: list[Reject]) -> None:
         if len(self.entries) - self._earlier_keys >= TURN_KEYS or self._turn_rows >= max(TURN_ROWS, self._loaded_rows):
@@ -225,4 +241,4 @@ class Index(Operator):
         return entry
 
     def _epoch_prefix(self, epoch: int) -> bytes:
-        return self._prefix + epoch.to_bytes(3)
+        return self._prefix + (epoch % (1 << 24)).to_bytes(3)

@@ -18,6 +18,7 @@ class Pacing:
     last: bool
     grouped: bool
     row_per_group: bool
+    joined: bool
 
 
 class Pacer:
@@ -42,7 +43,9 @@ class Pacer:
         self.ends_at = NEVER  # what is held when the statement is replaced or removed goes out early
 
     def due(self) -> int:
-        return self._next_release(self._context.frontier) if self._held or self._totals else NEVER
+        if self._held:
+            return min(self._next_release(self._context.frontier), self.ends_at - 1)
+        return self._next_release(self._context.frontier) if self._totals else NEVER
 
     def reach(self, frontier: int) -> int:
         if not self._totals:
@@ -57,10 +60,10 @@ class Pacer:
         position, done = self._context.frontier, 0
         while True:
             if not self._held and not self._totals:  # skip the idle intervals
-                position = updates[done][0] if done < len(updates) else frontier
+                position = max(position, updates[done][0] if done < len(updates) else frontier)
             release = self._next_release(position)
-            # Events that leave at the end of an interval belong to it, and those that arrive then to the next.
-            count = count_before(updates, release + 1)
+            # What arrives at the end of an interval belongs to the next. So does what leaves a join then, as in Esper.
+            count = count_before(updates, release if self._pacing.joined else release + 1)
             fresh = self._to_hold(updates[done:count]) if count > done else []
             done, position = count, release + 1
             if release >= frontier:
@@ -81,6 +84,9 @@ class Pacer:
     def _to_hold(self, updates: list[Row]) -> list[Row]:
         if self._deferring:
             stamp, keys = updates[-1][0], list(dict.fromkeys(map(itemgetter(2), updates)))
+            if self._wants_old and not self._pacing.grouped:  # the first old row that passes `having`
+                passed = (row[3] for row in self._deferring.feed(updates) if row[1] == LEAVING)
+                return [(stamp, LEAVING, None, next(passed, None))]
             old = self._deferring.present_rows(stamp, LEAVING, keys) if self._wants_old else []
             self._deferring.absorb(updates)
             before = {row[2]: row[3] for row in old}
@@ -100,6 +106,8 @@ class Pacer:
             ops = (ENTERING, LEAVING) if self._wants_old else (ENTERING,)
             return [row for op in ops for row in self._totals.present_rows(stamp, op, [None])]
         if self._deferring:
+            if not self._pacing.grouped:
+                rows.sort(key=lambda row: row[3] is None)
             first = {key: before for _, _, key, before in reversed(rows)}
             old = [(stamp, LEAVING, key, before) for key, before in first.items() if before is not None]
             return self._deferring.present_rows(stamp, ENTERING, list(first)) + old

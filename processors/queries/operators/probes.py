@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from processors.expressions.code import Code, Function, indented
 from processors.expressions.tree import Expr, all_of
-from processors.queries.join_graph import JoinGraph, Lookup
+from processors.queries.join_graph import Branch, JoinGraph, Lookup
 from processors.queries.operators.select import Projection
 from processors.queries.operators.window import leaving_stamp
 from processors.stamps import LOW, NEVER, start_of
@@ -34,7 +34,7 @@ def compile_probe(shape: JoinShape, projection: Projection, driver: int, *, leav
     code = Code()
     writer = _Clauses(code, shape, driver, leaving)
     count = len(shape.sides)
-    clauses = writer.outer(driver, count) if shape.graph.outer else writer.inner()
+    clauses = writer.outer(shape.graph.branches(driver)) if shape.graph.outer else writer.inner()
     clauses += [f"if {test}" for test in writer.first_of_its_kind()]
     stamp = "now" if leaving else "s"
     loops = [f"{'    ' * depth}{clause}:" for depth, clause in enumerate(clauses)]
@@ -105,17 +105,12 @@ class _Clauses:
             clauses += self._matches(lookup, entries[lookup.probe])
         return clauses
 
-    def outer(self, side: int, limit: int) -> list[str]:
-        """From an event of the side, to the rows of the first `limit` sides that contain it."""
-        graph = self._shape.graph
+    def outer(self, branches: list[Branch]) -> list[str]:
         clauses = []
-        if side:
-            back = graph.earlier[side]
-            found = self._looked_up(back) + self.outer(back.side, side)
-            clauses += _or_absent(found, range(side)) if graph.kinds[side] in ("right", "full") else found
-        for later in range(side + 1, limit):
-            found = self._looked_up(graph.later[later])
-            clauses += _or_absent(found, range(later, later + 1)) if graph.kinds[later] in ("left", "full") else found
+        for branch in branches:
+            found = self._looked_up(branch.lookup) + self.outer(branch.further)
+            sides = [each.lookup.side for each in (branch, *branch.beyond())]
+            clauses += _or_absent(found, sides) if branch.optional else found
         return clauses
 
     def first_of_its_kind(self) -> list[str]:
@@ -145,7 +140,7 @@ class _Clauses:
         ]
 
 
-def _or_absent(clauses: list[str], sides: range) -> list[str]:
+def _or_absent(clauses: list[str], sides: list[int]) -> list[str]:
     names = ", ".join(f"s{side}, e{side}" for side in sides)
     absent = ", ".join(f"{NEVER}, ABSENT" for _ in sides)
     return [f"for {names} in [({names}) {' '.join(clauses)}] or [({absent})]"]

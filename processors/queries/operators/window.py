@@ -76,7 +76,9 @@ class Window(Operator):
         self.log.trim(oldest_held(frontier, self._node.longest_ms))
 
     def due(self) -> int:
-        return min((expiry.due() for expiry in self._expiries.values()), default=NEVER)
+        # Even if nothing reads the leaving events, an idle stream's log has to be cleared.
+        emptied = leaves_at(self.log.newest, self._node.longest_ms) if self.log else NEVER
+        return min([emptied, *(expiry.due() for expiry in self._expiries.values())])
 
     def reach(self, frontier: int) -> int:
         return min((expiry.reach(frontier) for expiry in self._expiries.values()), default=frontier)
