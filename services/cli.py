@@ -35,8 +35,9 @@ def _dispatch() -> int:
     # Imported here, so that Ctrl-C is handled from the first moment.
     import typer
 
-    from services.commands.flags import commands
+    from services.arguments import all_commands
 
+    commands = all_commands()
     try:
         return int(commands(args=sys.argv[1:] or ["--help"], prog_name="headrace", standalone_mode=False) or 0)
     except typer.TyperException as error:

@@ -1,0 +1,43 @@
+"""The command group, and the flags that several commands share."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from schemas.limits import MAX_PARTITIONS
+from services.ports import LOOPBACK
+
+commands = typer.Typer(
+    help="Exactly-once event-stream processing on Kafka, with continuous EPL queries.",
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+
+
+def flag(name: str, description: str, **rules: Any) -> Any:
+    """An option that is also the environment variable HEADRACE_<NAME>."""
+    return typer.Option(f"--{name}", envvar=f"HEADRACE_{name.upper().replace('-', '_')}", help=description, **rules)
+
+
+DATA_DIR = Path("headrace-data")
+GATEWAY_PORT = 7070
+GATEWAY_URL = f"http://{LOOPBACK}:{GATEWAY_PORT}"
+KAFKA_PORT = 9092
+KAFKA = f"{LOOPBACK}:{KAFKA_PORT}"
+PREFIX = "headrace"
+
+DataDir = Annotated[Path, flag("data-dir", "Where state is kept.", file_okay=False)]
+Host = Annotated[str, flag("host", "The address to listen on.")]
+Port = Annotated[int, flag("port", "The HTTP port.", min=1, max=65535)]
+Kafka = Annotated[str, flag("kafka", "Kafka's bootstrap servers, as host:port,host:port.")]
+Prefix = Annotated[str, flag("prefix", "Starts the names of topics, groups and transactional ids.")]
+Partitions = Annotated[
+    int | None,
+    flag("partitions", "For new topics (8 if unset). It cannot change later.", min=1, max=MAX_PARTITIONS),
+]
+Url = Annotated[str, flag("url", "The gateway.")]
+Key = Annotated[str | None, typer.Option("--key", envvar=["HEADRACE_KEY", "HEADRACE_ADMIN_KEY"], help="An access key.")]
+App = Annotated[str | None, flag("app", "The app, if not the key's own.")]
+RetrySeconds = Annotated[int, flag("retry-seconds", "How long to retry while the gateway is away or busy.", min=0)]
+EventFile = Annotated[str, typer.Argument(help="JSON lines, an array or an object; may be .gz; - is standard input.")]

@@ -1,0 +1,57 @@
+"""The arguments of `headrace gateway` and `worker`."""
+
+from typing import Annotated
+
+from services.arguments.common import (
+    DATA_DIR,
+    GATEWAY_PORT,
+    KAFKA,
+    PREFIX,
+    DataDir,
+    Host,
+    Kafka,
+    Partitions,
+    Port,
+    Prefix,
+    commands,
+    flag,
+)
+from services.ports import LOOPBACK
+
+
+@commands.command()
+def gateway(
+    kafka: Kafka = KAFKA,
+    prefix: Prefix = PREFIX,
+    partitions: Partitions = None,
+    host: Host = LOOPBACK,
+    port: Port = GATEWAY_PORT,
+    linger_ms: Annotated[int, flag("linger-ms", "How long events wait to share a record.", min=0, max=1000)] = 5,
+    worker_ports: Annotated[
+        list[int] | None, flag("worker-port", "A local worker that /readyz asks; repeatable.", min=1, max=65535)
+    ] = None,
+) -> None:
+    """Serve the HTTP API. Needs HEADRACE_ADMIN_KEY."""
+    from services.commands.roles import cluster_at, run_gateway_role
+
+    run_gateway_role(cluster_at(kafka, prefix), partitions, host, port, linger_ms, worker_ports or [])
+
+
+@commands.command()
+def worker(
+    kafka: Kafka = KAFKA,
+    prefix: Prefix = PREFIX,
+    partitions: Partitions = None,
+    data_dir: DataDir = DATA_DIR,
+    host: Host = LOOPBACK,
+    port: Port = 7071,
+    commit_interval_ms: Annotated[int, flag("commit-interval-ms", "How often results are committed.", min=1)] = 100,
+    session_timeout_ms: Annotated[
+        int, flag("session-timeout-ms", "How long a silent worker keeps its partitions.", min=1)
+    ] = 10_000,
+) -> int:
+    """Run the queries for a share of the partitions."""
+    from services.commands.roles import cluster_at, run_worker_role
+
+    cluster = cluster_at(kafka, prefix)
+    return run_worker_role(cluster, partitions, data_dir, host, port, commit_interval_ms, session_timeout_ms)
