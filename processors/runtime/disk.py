@@ -16,6 +16,7 @@ from rocksdict import (
     Rdict,
     WriteBatch,
     WriteBufferManager,
+    WriteOptions,
 )
 
 from processors.state.store import LOCAL, Changes
@@ -59,7 +60,12 @@ def _options() -> Options:
 
 
 def open_database(path: Path) -> Rdict:
-    return Rdict(str(path), _options())
+    database = Rdict(str(path), _options())
+    # The changelog is the write-ahead log: a crash leaves the disk at an earlier mark, from which it catches up.
+    unlogged = WriteOptions()
+    unlogged.disable_wal = True  # type: ignore[method-assign, assignment]
+    database.set_write_options(unlogged)
+    return database
 
 
 class RocksDisk:

@@ -46,6 +46,7 @@ class Worker:
         self._working = asyncio.Lock()
         self._assigned = False  # while a rebalance is under way, any partition may be someone else's
         self._generation = -1
+        self._stopping = False
         self._backlog = asyncio.Event()
         self._tasks: set[asyncio.Task[None]] = set()
         self._failure: asyncio.Future[BaseException] = asyncio.get_running_loop().create_future()
@@ -86,7 +87,9 @@ class Worker:
             if self._failure.done():
                 raise self._failure.result()
             stopping.result()
+            self._stopping = True
             await self._on_revoked()
+            await self._release(set(self._owners))
         finally:
             self._assigned = False
             with suppress(TimeoutError):  # leaving the group spares the others the session timeout
@@ -150,15 +153,15 @@ class Worker:
 
     async def _on_assigned(self, _: object, assigned: set[TP], **__: object) -> None:
         async with self._working:
-            await self._guarded(self._reassign({source.partition for source in assigned}))
+            if not self._stopping:
+                await self._guarded(self._reassign({source.partition for source in assigned}))
 
     async def _reassign(self, numbers: set[int]) -> None:
         # After a missed generation, others may have had a partition in the meantime.
         generation = self._app.consumer_generation_id
         kept = numbers if generation == self._generation + 1 else set()
         self._generation = generation
-        for number in self._owners.keys() - kept:
-            await self._owners.pop(number).release()
+        await self._release(self._owners.keys() - kept)
         for owner in self._owners.values():
             owner.seek()
         for number in numbers - self._owners.keys():
@@ -166,6 +169,9 @@ class Worker:
             self._spawn(self._owners[number].take_over())
         self._assigned = not self._failure.done()
         log.info("assigned partitions %s", sorted(numbers))
+
+    async def _release(self, numbers: set[int]) -> None:
+        await asyncio.gather(*(self._owners.pop(number).release() for number in numbers))
 
     def _spawn(self, work: Coroutine[Any, Any, None]) -> None:
         task = asyncio.create_task(self._guarded(work))
