@@ -147,8 +147,8 @@ def between(value: Any, one: Any, other: Any) -> bool:
 
 
 def outside(value: Any, one: Any, other: Any) -> bool:
-    """`not between`, which a null makes false as well."""
-    return None not in (value, one, other) and not between(value, one, other)
+    """`not between`, which is false for a null value but true for a null bound."""
+    return value is not None and not between(value, one, other)
 
 
 def concatenation(*values: Any) -> str | None:
@@ -186,12 +186,19 @@ def coalesce(*values: Any) -> Any:
     return None
 
 
+def _chosen(choose: Callable[[list[Any]], Any], values: tuple[Any, ...]) -> Any:
+    if None in values:
+        return None
+    found = choose([number(value) for value in values])
+    return float(found) if float in map(type, values) else found
+
+
 def least(*values: Any) -> Any:
-    return None if None in values else min(map(number, values))
+    return _chosen(min, values)
 
 
 def greatest(*values: Any) -> Any:
-    return None if None in values else max(map(number, values))
+    return _chosen(max, values)
 
 
 def member(value: Any, *path: str | int) -> Any:

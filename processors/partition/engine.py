@@ -60,7 +60,9 @@ class Engine:
     def work(self) -> bool:
         """Do one bounded step that needs no new event, if there is one."""
         running = self._stages[: self._depth]
-        return any(stage.catch_up() for stage in running) or any(self._release(stage) for stage in running[1:])
+        return any(stage.catch_up(self._mark.cut) for stage in running) or any(
+            self._release(stage) for stage in running[1:]
+        )
 
     def reach(self, at_ms: int) -> int:
         """The latest time, up to the given one, that the next arrivals may have. Timers before it fire first."""
@@ -105,6 +107,10 @@ class Engine:
             running[0].step(defaultdict(list), running[0].reach(cut))
         if any(stage.mark.frontier < cut for stage in running):
             return False
+        for stage in running:
+            # A stage may have been past the cut already, if the broker's clock stepped back before the barrier.
+            if stage.due() < stage.mark.frontier:
+                stage.step(defaultdict(list), stage.mark.frontier)
         self._flush_stages()
         self._ends_at = NEVER
         self._mark.cut = cut

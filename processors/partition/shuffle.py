@@ -28,7 +28,7 @@ class Parcel(msgspec.Struct, array_like=True):
     source: int
     sequence: int
     watermark: int
-    seeds: bool  # rows that only rebuild state, in no order
+    seeds: int  # if its rows only rebuild state, in no order: the cut at which their plan began. Otherwise 0
     flows: list[tuple[str, bytes]]
 
 
@@ -71,7 +71,7 @@ class Outbox:
         """The stamp that the stage has to pass in order to answer those who asked."""
         return min(self._owed.values(), default=NEVER + 1) - 1
 
-    def end_step(self, frontier: int, *, seeds: bool) -> None:
+    def end_step(self, frontier: int, *, seeds: int = 0) -> None:
         for partition, flows in self._waiting.items():
             parcel: list[tuple[str, bytes]] = []
             size = 0
@@ -93,9 +93,9 @@ class Outbox:
                 del self._owed[partition]
             behind = frontier - series.watermark
             if behind > 0 and (asked or to_all or (busy and behind >= _REMINDER)):
-                self._post(partition, frontier, False, [])
+                self._post(partition, frontier, 0, [])
 
-    def _post(self, partition: int, watermark: int, seeds: bool, flows: list[tuple[str, bytes]]) -> None:
+    def _post(self, partition: int, watermark: int, seeds: int, flows: list[tuple[str, bytes]]) -> None:
         series = self._sent[partition]
         parcel = Parcel(self._stage + 1, self._partition, series.sequence, watermark, seeds, flows)
         record = pack(parcel)
@@ -188,7 +188,7 @@ class Inbox:
                     return known, None
             elif not parcel.seeds:
                 rows += sum(len(flow) for _, flow in lane.open(parcel, frontier))
-            elif parcel.watermark <= cut:
+            elif parcel.seeds <= cut:
                 seeds: Flows = defaultdict(list)
                 for flow, piece in lane.open(parcel, frontier):
                     seeds[flow] += piece

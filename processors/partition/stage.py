@@ -80,12 +80,12 @@ class Stage:
                     operator.retire(frontier)
             dataflow.due = min(dataflow.due, frontier - 1)
 
-    def catch_up(self) -> bool:
+    def catch_up(self, cut: int) -> bool:
         for dataflow in self._apps.values():
             if not dataflow.caught_up:
                 dataflow.catch_up()
                 self._unflushed.add(dataflow)
-                self.outbox.end_step(self.mark.frontier, seeds=True)
+                self.outbox.end_step(self.mark.frontier, seeds=cut)
                 return True
         return False
 
@@ -107,7 +107,7 @@ class Stage:
                 self._unflushed.add(dataflow)
             dataflow.context.frontier = frontier
         self.mark.frontier = frontier
-        self.outbox.end_step(frontier, seeds=False)
+        self.outbox.end_step(frontier)
 
     def flush(self) -> None:
         for dataflow in self._unflushed:

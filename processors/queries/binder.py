@@ -44,7 +44,8 @@ def bind(statement: Statement, streams: Mapping[str, Stream]) -> Bound:
     sources = tuple(
         dataclasses.replace(
             source,
-            filter=source.filter and _Scope((source,), streams).plain(source.filter, "a stream filter"),
+            filter=source.filter
+            and all_of(_Scope((source,), streams).plain(source.filter, "a stream filter").conjuncts()),
             on=source.on and scope.plain(source.on, "on"),
         )
         for source in statement.sources

@@ -8,7 +8,7 @@ _BINDING = {op: strength for strength, ops in enumerate(_LOOSEST_FIRST) for op i
 
 
 def column_name(expr: Expr, context: int = 0) -> str:
-    negated = expr.op == "not" and expr.args[0].op in ("is", "in", "like")
+    negated = expr.op == "not" and expr.value != "prefix"
     if negated:
         expr = expr.args[0]
     strength = _BINDING.get(expr.op, len(_LOOSEST_FIRST))

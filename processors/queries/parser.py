@@ -21,6 +21,7 @@ _LONG_UNITS = {"millisecond": 1, "second": 1000, "minute": 60_000, "hour": 3_600
 _LONG_UNITS["week"] = 7 * _DAY_MS
 _UNIT_MS = _LONG_UNITS | {f"{unit}s": ms for unit, ms in _LONG_UNITS.items()} | {"msec": 1, "sec": 1000, "min": 60_000}
 _LATER = {"SUBQUERY": "a subquery", "ORDER": "order by", "PATTERN": "a pattern"}
+_LATER |= {"{": "an array literal", "[": "a range or index in [ ]"}
 _TERMINAL_WORDS = {"NAME": "a name", "NUMBER": "a number", "STRING": "a string", "$END": "the end"}
 
 
@@ -47,6 +48,8 @@ def _parsed(text: str, start: str) -> Any:
     try:
         return _parser().parse(text, start=start)
     except UnexpectedCharacters as error:
+        if error.char in _LATER:
+            raise _unsupported(_LATER[error.char], (error.line, error.column)) from None
         hint = "; comments start with //" if text.startswith("--", error.pos_in_stream) else ""
         hint = "; the string is not closed" if error.char in "'\"" else hint
         raise QueryError(f"unexpected {error.char!r}{hint}", error.line, error.column) from None
@@ -164,7 +167,7 @@ class _Builder(Transformer[Token, Any]):
         return Source(str(stream), str(alias or stream), condition, min(windows, default=None), _at(stream))
 
     def filter(self, conditions: tuple[Expr, ...] | None) -> Expr | None:
-        return all_of([part for condition in conditions for part in condition.conjuncts()]) if conditions else None
+        return all_of(list(conditions)) if conditions else None
 
     def window(self, *parts: Any) -> int:
         *namespace, name, arguments = parts
@@ -199,7 +202,7 @@ class _Builder(Transformer[Token, Any]):
         return _operation("and", *args)
 
     def negated(self, keyword: Token, arg: Expr) -> Expr:
-        return _operation("not", arg)
+        return Expr("not", (arg,), "prefix", arg.position)  # which names a column otherwise than `a not in` does
 
     def binary(self, left: Expr, operator: Token, right: Expr) -> Expr:
         return _operation("!=" if operator == "<>" else str(operator), left, right)

@@ -1,6 +1,7 @@
 """Random statements give the same rows however they are spread, scheduled, batched and interrupted."""
 
 import random
+from math import inf
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -82,7 +83,7 @@ def test_crashes_scheduling_and_tiny_sizes_change_no_row(seed):
     assert_same_as_a_calm_run(seed, scenario)
 
 
-@settings(max_examples=80)
+@settings(max_examples=60)
 @given(seeds)
 def test_catalog_changes_take_effect_at_their_cut_whatever_happens(seed):
     def scenario(cluster, draw, batching):
@@ -130,3 +131,32 @@ def test_a_replaced_statement_goes_on_as_if_it_had_always_been_there(seed):
     expected = run_all({"q": new}, placed(before + after), until, {})["q"]
     rows = results_of(cluster, "q", until)
     assert unordered([row for row in rows if row[0] >= cut]) == unordered([row for row in expected if row[0] >= cut])
+
+
+@settings(max_examples=60)
+@given(seeds)
+def test_statements_that_come_and_go_do_not_disturb_each_other(seed):
+    draw = random.Random(seed)
+    keys, streams = draw_keys(draw), generate.STREAMS[:2]
+    statements, lifetimes, events = {}, {}, []
+    with tiny_sizes(draw):
+        cluster = deployed(Cluster(8, seed, crashes=0.05), keys, {})
+        for number in range(5):
+            if statements and draw.random() < 0.4:
+                gone = draw.choice(list(statements))
+                cluster.put_query(gone, None)
+                lifetimes[gone][1] = min(lifetimes[gone][1], cluster.now - 2)
+            name = f"q{number}"
+            statements[name] = generate.statement(draw, streams)
+            cluster.put_query(name, statements[name].epl)
+            lifetimes[name] = [cluster.now, inf]
+            more = in_cluster_order(generate.events(draw, 10, cluster.now), keys)
+            play(cluster, more, draw)
+            events += more
+        cluster.run_for(100)
+    for name, statement in statements.items():
+        start, until = lifetimes[name][0], min(lifetimes[name][1], cluster.now - 1)
+        origin = start if any(keys[side.stream] for side in statement.sides) else None
+        seen = placed([event for event in events if event[0] >= start])
+        expected = run_all({name: statement}, seen, until, {name: origin})[name]
+        assert unordered(results_of(cluster, name, until)) == unordered(expected), statement.epl

@@ -69,7 +69,7 @@ class Pacer:
             if release >= frontier:
                 break
             released += self._release(release, fresh)
-        if frontier == self.ends_at and (fresh or self._held):
+        if frontier >= self.ends_at and (fresh or self._held):
             return released + self._release(frontier - 1, fresh)
         self._held.append(fresh)
         return released
