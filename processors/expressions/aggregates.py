@@ -55,12 +55,15 @@ def _extreme(rank: str) -> Callable[[int, str, bool], Accumulator]:
     def accumulator(slot: int, value: str, oldest_first: bool) -> Accumulator:
         # Numbers and text do not compare, so each has a ranking, and numbers win. NaN has no rank.
         numbers, texts = f"g[{slot}]", f"g[{slot + 1}]"
-        arguments = f"{texts} if type({value}) is str else {numbers}, {rank}({value})"
+        ranked = f"-{value} if type({value}) is int and {value} <= MAX_LONG else {rank}({value})" if rank else value
+        located = [f"r = {texts} if type({value}) is str else {numbers}", f"x = {ranked}"]
         if oldest_first:
-            enter = [f"if {value} == {value}: admit({arguments}, born, pages)"]
+            # Most of a burst's values are beaten by one that leaves with them, and need no call.
+            beaten = "(m := r[1]) and m[-1] == born and r[0][-1] <= x"
+            enter = [*located, f"if not ({beaten}) and x == x: admit(r, x, born, pages)"]
             leave = [f"if (m := {r}[1]) and m[0] <= born: expire({r}, born, pages)" for r in (numbers, texts)]
         else:
-            enter, leave = ([f"if {value} == {value}: tally({arguments}, {change}, pages)"] for change in (1, -1))
+            enter, leave = ([*located, f"if x == x: tally(r, x, {change}, pages)"] for change in (1, -1))
         return Accumulator(
             [_RANKING] * 2, enter, leave, f"({rank}(m[0]) if (m := {numbers}[0] or {texts}[0]) else None)"
         )

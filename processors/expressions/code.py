@@ -5,7 +5,9 @@ placeholder, which becomes a constant node of the syntax tree.
 """
 
 import ast
+import copy
 from collections.abc import Callable, Iterable, Mapping
+from itertools import count
 from typing import Any
 
 from processors.expressions import ranking, values
@@ -53,6 +55,16 @@ _FUNCTIONS = _PREDICATES | {
     "join_key": "join_key",
 }
 
+# Operators that are Python's own for the commonest types, which then need no call.
+_COMPARISONS = {"=": "==", "!=": "!=", "<": "<", "<=": "<=", ">": ">", ">=": ">="}
+_ARITHMETIC = ("+", "-", "*")
+# Checks that leave a value as it is when this holds of it.
+_PASSES = {
+    "number": "type({first}) is int or type({again}) is float",
+    "ordered": "type({first}) is int or type({again}) is float",
+    "key": f"type({{first}}) is str and len({{again}}) <= {values.SHORT_KEY_CHARS} or type({{again}}) is int",
+}
+
 
 def indented(lines: Iterable[str], levels: int = 1) -> list[str]:
     return ["    " * levels + line for line in lines]
@@ -64,6 +76,14 @@ class Code:
     def __init__(self, known: Mapping[Expr, str] | None = None) -> None:
         self._known = known or {}  # source for the parts that are already computed
         self._constants: dict[str, Any] = {}
+        self._temporaries = (f"t{number}" for number in count())
+        self._may_assign = True
+
+    def within_comprehension(self) -> "Code":
+        """The same function's code, for a place where Python forbids `:=`."""
+        limited = copy.copy(self)
+        limited._may_assign = False
+        return limited
 
     def constant(self, value: str | float | None) -> str:
         name = f"constant_{len(self._constants)}"
@@ -79,9 +99,7 @@ class Code:
             case "field":
                 return self._field(*expr.value)
             case "any_field":
-                sides, path = expr.value
-                fields = ", ".join(self._field(side, path) for side in range(sides))
-                return f"only_one({self.constant('.'.join(map(str, path)))}, {fields})"
+                return self._any_field(*expr.value)
             case "event":
                 return f"(None if e{expr.value} is ABSENT else e{expr.value})"
             case "is" if expr.args[1] == NULL:
@@ -113,7 +131,28 @@ class Code:
         return defined["generated"]
 
     def _call(self, expr: Expr) -> str:
-        return f"{_FUNCTIONS[expr.op]}({', '.join(map(self.value, expr.args))})"
+        op, arguments = expr.op, list(map(self.value, expr.args))
+        if not (self._may_assign and (op in _PASSES or op in _COMPARISONS or op in _ARITHMETIC)):
+            return f"{_FUNCTIONS[op]}({', '.join(arguments)})"
+        names = [next(self._temporaries) for _ in arguments]
+        assigned = [f"{name} := {argument}" for name, argument in zip(names, arguments, strict=True)]
+        if op in _PASSES:
+            quick, test = names[0], _PASSES[op].format(first=assigned[0], again=names[0])
+        else:
+            alike = f"type({assigned[0]}) is type({assigned[1]})"
+            if op in _COMPARISONS:
+                quick, test = f" {_COMPARISONS[op]} ".join(names), f"{alike} in ORDERED_TYPES"
+            else:
+                quick = next(self._temporaries)
+                in_range = f"{values.MIN_LONG} <= ({quick} := {f' {op} '.join(names)}) <= {values.MAX_LONG}"
+                test = f"{alike} is int and {in_range}"
+        return f"({quick} if {test} else {_FUNCTIONS[op]}({', '.join(names)}))"
+
+    def _any_field(self, sides: int, path: tuple[str | int, ...]) -> str:
+        name, fields = self.constant(path[0]), [self._field(side, path) for side in range(sides)]
+        alone = [" and ".join(f"{name} not in e{n}" for n in range(sides) if n != side) for side in range(sides)]
+        choices = "".join(f"{field} if {test} else " for field, test in zip(fields, alone, strict=True))
+        return f"({choices}only_one({self.constant('.'.join(map(str, path)))}, {', '.join(fields)}))"
 
     def _field(self, side: int, path: tuple[str | int, ...]) -> str:
         steps = ", ".join(map(self.constant, path))

@@ -18,6 +18,8 @@ from schemas.partitioner import key_bytes
 MIN_LONG = -(1 << 63)
 MAX_LONG = (1 << 63) - 1
 MAX_RANKED_CHARS = 1024
+SHORT_KEY_CHARS = MAX_KEY_BYTES // 4  # text this short fits a key in any script
+ORDERED_TYPES = (int, str, float)
 
 _KINDS = {int: "a number", float: "a number", str: "text", bool: "a boolean", list: "an array", dict: "an object"}
 _NUMBERS = (int, float)
@@ -102,10 +104,10 @@ divide = _arithmetic(_quotient)
 modulo = _arithmetic(_remainder)
 equal = _comparison(operator.eq, (str, int, float, bool, list, dict))
 unequal = _comparison(operator.ne, (str, int, float, bool, list, dict))
-less = _comparison(operator.lt, (int, float, str))
-at_most = _comparison(operator.le, (int, float, str))
-greater = _comparison(operator.gt, (int, float, str))
-at_least = _comparison(operator.ge, (int, float, str))
+less = _comparison(operator.lt, ORDERED_TYPES)
+at_most = _comparison(operator.le, ORDERED_TYPES)
+greater = _comparison(operator.gt, ORDERED_TYPES)
+at_least = _comparison(operator.ge, ORDERED_TYPES)
 
 
 def negative(value: Any) -> Any:
@@ -231,7 +233,7 @@ def to_key(value: Any) -> Hashable:
     if kind is int or value is None or (kind is float and value == value):
         return _whole(value)  # type: ignore[no-any-return]
     if kind is str:
-        if len(value) * 4 <= MAX_KEY_BYTES or len(value.encode()) <= MAX_KEY_BYTES:
+        if len(value) <= SHORT_KEY_CHARS or len(value.encode()) <= MAX_KEY_BYTES:
             return value  # type: ignore[no-any-return]
     elif len(key := _sorted_json(value)) <= MAX_KEY_BYTES:
         return key

@@ -15,7 +15,7 @@ from processors.queries.operators.index import IndexNode, Lane, WatchSpec
 from processors.queries.operators.join import Driver, JoinNode
 from processors.queries.operators.output import OutputNode
 from processors.queries.operators.pacing import Pacing
-from processors.queries.operators.probes import JoinShape, JoinSide, compile_probe, compile_unsettled
+from processors.queries.operators.probes import JoinShape, JoinSide, compile_probe, compile_watch
 from processors.queries.operators.routing import FilterNode, compile_filter, compile_keys
 from processors.queries.operators.select import Projection, SelectNode, compile_select
 from processors.queries.operators.window import WindowNode
@@ -212,18 +212,18 @@ class _StatementPlanner:
             JoinSide(source.window_ms or 0, start_of(since), rank)
             for source, since, rank in zip(sources, self._entry.since, self._ranks, strict=True)
         ]
-        shape = JoinShape(join, sides, lambda side, key: names.index(identity(windows[side].id, key.alone())))
-        own_lanes = {}
+        own_keys = {lookup.side: lookup.key for lookup in join.lookups()}
+        shape = JoinShape(join, sides, lambda side, key: names.index(identity(windows[side].id, key.alone())), own_keys)
         for lookup in join.lookups():
-            lane = own_lanes[lookup.side] = shape.lane_of(lookup.side, lookup.key)
+            lane = shape.lane_of(lookup.side, lookup.key)
             index.held_ms[lane] = max(index.held_ms[lane], sides[lookup.side].window_ms)
         drivers = []
         for number, side in enumerate(sides):
-            lane = own_lanes[number]
-            unsettled, criteria = compile_unsettled(shape, number, lane)
+            lane = shape.lane_of(number, own_keys[number])
+            eligible, unsettled, criteria = compile_watch(shape, number, lane)
             watch = identity("watch", self._owner, number, index.id, lane, side.window_ms, side.since, criteria)
             if self._leaving:
-                index.watches[watch] = WatchSpec(watch, lane, side.window_ms, side.since, unsettled)
+                index.watches[watch] = WatchSpec(watch, lane, side.window_ms, side.since, eligible, unsettled)
             entering = compile_probe(shape, projection, number, leaving=False) if self._entering else None
             leaving = compile_probe(shape, projection, number, leaving=True) if self._leaving else None
             drivers.append(Driver(side, lane, entering, leaving, watch))

@@ -101,6 +101,11 @@ def _plain_parts(expr: Expr) -> list[Expr]:
     return [part for arg in expr.args for part in _plain_parts(arg)]
 
 
+def keys_of(updates: list[Row]) -> list[Hashable]:
+    """The groups that they touch, in order."""
+    return list(dict.fromkeys(map(_KEY, updates)))
+
+
 class Groups:
     def __init__(self, grouping: Grouping, node_id: str, query: str, context: Context, wants_old: bool) -> None:
         self._grouping = grouping
@@ -109,9 +114,9 @@ class Groups:
         self._groups = Table(context.state, durable_prefix(node_id) + b"g", grouping.new)
         self._pages = Table(context.state, durable_prefix(node_id) + b"p", new_page)
 
-    def absorb(self, updates: list[Row]) -> None:
-        """Apply updates without making rows."""
-        self._groups.load_to_edit(set(map(_KEY, updates)))
+    def absorb(self, updates: list[Row], keys: list[Hashable]) -> None:
+        """Apply updates without making rows. The keys are `keys_of` them."""
+        self._groups.load_to_edit(keys)
         self._grouping.fold(updates, self._groups.records, self._pages)
 
     def present_rows(self, stamp: int, op: int, keys: list[Hashable]) -> list[Row]:

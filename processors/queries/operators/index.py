@@ -6,9 +6,9 @@ changelog, and whatever the disk lacks is replayed from the windows' logs.
 """
 
 from collections import deque
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import compress, islice
 
 import msgspec
 
@@ -20,11 +20,11 @@ from processors.state.log import Cursor, Log
 from processors.state.packing import decode, encode
 
 # An entry stays in memory for one to two turns of this many keys or rows, and is then written once.
-TURN_KEYS = 2048
+TURN_KEYS = 1024
 TURN_ROWS = 8192
 _MIN_EPOCH_MS = 600_000
 
-Entry = list[list[Row]]
+Entry = tuple[list[Row], ...]
 _decode_entry = msgspec.msgpack.Decoder(Entry).decode
 
 
@@ -43,7 +43,9 @@ class WatchSpec:
     lane: int
     window_ms: int
     since: int
-    unsettled: Function  # of rows and their entries: the rows whose leaving may still give a result
+    # Both pick the rows whose leaving may give a result: by their own fields, and later by their entries.
+    eligible: Function | None
+    unsettled: Function
 
 
 @dataclass(kw_only=True)
@@ -59,7 +61,7 @@ class IndexNode(Node):
         return [self.layout_id(), *self.watches]
 
     def layout_id(self) -> str:
-        # An entry lacks the rows that were too old when it was written, so longer windows need a new index.
+        # An entry lacks the rows that were too old when it was last read, so longer windows need a new index.
         return self.id + "".join(f"{ms:010x}" for ms in self.held_ms)
 
 
@@ -78,8 +80,12 @@ class Watch:
 
     def add(self, rows: list[Row], entries: list[Entry]) -> None:
         known = count_before(rows, self.start)
-        if known < len(rows):
-            self._recent.append((rows[known:], entries[known:]))
+        rows, entries = rows[known:], entries[known:]
+        if self.spec.eligible:
+            kept = self.spec.eligible(rows)
+            rows, entries = list(compress(rows, kept)), list(compress(entries, kept))
+        if rows:
+            self._recent.append((rows, entries))
 
     def file(self, stamp: int) -> None:
         """Move the rows before the stamp to the disk."""
@@ -121,8 +127,9 @@ class Index(Operator):
         self._epoch_ms = max(_MIN_EPOCH_MS, *node.held_ms)
         self._rejects = [context.rejecter(stream=lane.stream) for lane in node.lanes]
         self.watches = {name: Watch(spec, context) for name, spec in node.watches.items()}
-        self._nothing: Entry = [[] for _ in node.lanes]
+        self._nothing: Entry = tuple([] for _ in node.lanes)
         self.entries: dict[Hashable, Entry] = {None: self._nothing}  # in the order in which they were loaded
+        self.arrived: list[list[Entry]] = [[] for _ in node.lanes]  # by lane: the entry of each row of this step
         stored = context.state.get(self._prefix)
         self._epochs: list[int]
         written, self._epochs = decode(stored) if stored else (0, [])
@@ -138,26 +145,28 @@ class Index(Operator):
         self._turn_rows = self._loaded_rows = 0
 
     def find(self, key: Hashable) -> Entry:
-        self.load((key,))
+        self._load({key})
         return self.entries[key]
 
-    def load(self, keys: Iterable[Hashable]) -> None:
+    def entries_of(self, lane: int, rows: list[Row]) -> list[Entry]:
+        keys = self._node.lanes[lane].keys(rows, unreported)
+        self._load(set(keys))
+        return list(map(self.entries.__getitem__, keys))
+
+    def _load(self, keys: set[Hashable]) -> None:
         entries = self.entries
-        missing = list(set(keys).difference(entries))
+        missing = list(keys.difference(entries))
         oldest_epoch = time_of(self._context.frontier) // self._epoch_ms - 1
         epochs = [epoch for epoch in self._epochs if epoch >= oldest_epoch]
         packed_keys = list(map(encode, missing)) if epochs else []
         for epoch in epochs:
             prefix = self._epoch_prefix(epoch)
             stored = self._context.state.get_many([prefix + key for key in packed_keys])
-            if any(stored):
-                for key, packed in zip(missing, stored, strict=True):
-                    if packed and key not in entries:
-                        entries[key] = self._unpacked(packed)
-        lanes = self._node.lanes
-        for key in missing:
-            if key not in entries:
-                entries[key] = [[] for _ in lanes]
+            for key, packed in zip(compress(missing, stored), filter(None, stored), strict=True):
+                if key not in entries:
+                    entries[key] = self._unpacked(packed)
+        new = [key for key in missing if key not in entries]
+        entries.update(zip(new, zip(*([[] for _ in new] for _ in self._node.lanes), strict=True), strict=True))
 
     def step(self, flows: Flows, frontier: int) -> None:
         if not self._replay:  # or else the step only carries another statement's seeds
@@ -191,9 +200,9 @@ class Index(Operator):
             self._turn()
         lanes = self._node.lanes
         keys = [lane.keys(rows, reject) for lane, rows, reject in zip(lanes, arrivals, rejects, strict=True)]
-        self.load(set().union(*keys))
+        self._load(set().union(*keys))
         for number, rows in enumerate(arrivals):
-            entries = list(map(self.entries.__getitem__, keys[number]))
+            entries = self.arrived[number] = list(map(self.entries.__getitem__, keys[number]))
             for entry, row in zip(entries, rows, strict=True):
                 entry[number].append(row)
             self._nothing[number].clear()
@@ -211,19 +220,10 @@ class Index(Operator):
             if old < epoch - 1:
                 state.drop(self._epoch_prefix(old))
         self._epochs = [epoch, *(old for old in self._epochs if old == epoch - 1)]
-        oldest = [oldest_held(frontier, held_ms) for held_ms in self._node.held_ms]
-        all_held_from = max(oldest)
         prefix = self._epoch_prefix(epoch)
         items = iter(self.entries.items())
-        written = {}
-        for key, entry in islice(items, 1, self._earlier_keys):
-            for rows in entry:
-                if rows and rows[0][0] < all_held_from:
-                    entry = [rows[count_before(rows, stamp) :] for rows, stamp in zip(entry, oldest, strict=True)]
-                    break
-            if any(entry):
-                written[prefix + encode(key)] = encode(entry)
-        state.put_many(written)
+        earlier = islice(items, 1, self._earlier_keys)
+        state.put_many({prefix + encode(key): encode(entry) for key, entry in earlier if entry != self._nothing})
         state.put(self._prefix, encode((self._turn_began, self._epochs)))
         for watch in self.watches.values():
             watch.file(self._turn_began)
@@ -235,8 +235,10 @@ class Index(Operator):
 
     def _unpacked(self, packed: bytes) -> Entry:
         entry = _decode_entry(packed)
-        if self._replay:  # it may have been written with rows that are still to be replayed
-            entry = [rows[: count_before(rows, self._indexed_to)] for rows in entry]
+        for rows, held_ms in zip(entry, self._node.held_ms, strict=True):
+            del rows[: count_before(rows, oldest_held(self._context.frontier, held_ms))]
+            if self._replay:  # it may have been written with rows that are still to be replayed
+                del rows[count_before(rows, self._indexed_to) :]
         self._loaded_rows += sum(map(len, entry))
         return entry
 

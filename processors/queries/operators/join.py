@@ -63,12 +63,13 @@ class _Join(Operator):
         updates = []
         for driver in self._node.drivers:
             if driver.leaving and (rows := index.watches[driver.watch].take(frontier)):
-                self._load(driver, rows)
+                entries = index.entries_of(driver.lane, rows)
                 reject = unreported if driver.entering else self._reject
-                updates.append(driver.leaving(rows, repeat(LEAVING), index, self._floors, reject))
+                updates.append(driver.leaving(rows, entries, repeat(LEAVING), index, self._floors, reject))
         for driver in self._by_rank:
             if driver.entering and (rows := flows[self._node.index.lanes[driver.lane].window.input]):
-                updates.append(driver.entering(rows, self._ops(driver), index, self._floors, self._reject))
+                entries = index.arrived[driver.lane]
+                updates.append(driver.entering(rows, entries, self._ops(driver), index, self._floors, self._reject))
         flows[self._node.id] = merged(updates)
 
     def due(self) -> int:
@@ -80,15 +81,14 @@ class _Join(Operator):
     def catch_up(self, flows: Flows) -> bool:
         for driver, seeder in self._seeders:
             if (rows := seeder.next_rows()) is not None and driver.entering:
-                self._load(driver, rows)
+                entries = self._index.entries_of(driver.lane, rows)
                 sides = [other.side for other in self._node.drivers]
                 floors = [max(side.since, oldest_held(self._context.frontier, side.window_ms)) for side in sides]
-                flows[seeds_of(self._node.id)] = driver.entering(rows, repeat(SEED), self._index, floors, self._reject)
+                if rows:
+                    seeds = driver.entering(rows, entries, repeat(SEED), self._index, floors, self._reject)
+                    flows[seeds_of(self._node.id)] = seeds
                 return True
         return False
-
-    def _load(self, driver: Driver, rows: list[Row]) -> None:
-        self._index.load(self._node.index.lanes[driver.lane].keys(rows, unreported))
 
     def _ops(self, driver: Driver) -> Iterable[int]:
         """Each event makes an update of its own, and the same one on all the sides that read its stream."""

@@ -7,7 +7,7 @@ import msgspec
 from processors.effects import Result, Results
 from processors.expressions.values import record_key
 from processors.queries.operators.base import ENTERING, LEAVING, Context, Flows, Node, Operator, seeds_of
-from processors.queries.operators.groups import Grouping, Groups
+from processors.queries.operators.groups import Grouping, Groups, keys_of
 from processors.queries.operators.pacing import Pacer, Pacing
 from processors.stamps import LOW, NEVER, SHIFT, Row
 from schemas.limits import MAX_ROW_BYTES
@@ -54,7 +54,7 @@ class _Output(Operator):
     def step(self, flows: Flows, frontier: int) -> None:
         node = self._node
         if self._groups and (seeds := flows[seeds_of(node.input)]):
-            self._groups.absorb(seeds)
+            self._groups.absorb(seeds, keys_of(seeds))
         rows = flows[node.input]
         if self._pacer:
             rows = self._pacer.step(rows, frontier)
@@ -97,7 +97,8 @@ class _Output(Operator):
                 self._reject(stamp, f"the row has {len(text)} bytes; the limit is {MAX_ROW_BYTES}", None)
                 continue
             if op in published:
-                results.append((stamp >> SHIFT, published[op], record_key(key) if keyed else None, text))
+                key = None if not keyed else key.encode() if type(key) is str else record_key(key)
+                results.append((stamp >> SHIFT, published[op], key, text))
             if op == inserted:
                 events.append((stamp if stamp & LOW >= after_timers else stamp & ~LOW | after_timers, row))
         if results:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from operator import itemgetter
 
 from processors.queries.operators.base import ENTERING, LEAVING, Context, Reject, durable_prefix
-from processors.queries.operators.groups import Groups
+from processors.queries.operators.groups import Groups, keys_of
 from processors.stamps import NEVER, Row, count_before, next_timer_ms, start_of, time_of
 from processors.state.log import STEP_ROWS, Cursor, Log
 from processors.state.packing import decode, encode
@@ -83,12 +83,12 @@ class Pacer:
 
     def _to_hold(self, updates: list[Row]) -> list[Row]:
         if self._deferring:
-            stamp, keys = updates[-1][0], list(dict.fromkeys(map(itemgetter(2), updates)))
+            stamp, keys = updates[-1][0], keys_of(updates)
             if self._wants_old and not self._pacing.grouped:  # the first old row that passes `having`
                 passed = (row[3] for row in self._deferring.feed(updates) if row[1] == LEAVING)
                 return [(stamp, LEAVING, None, next(passed, None))]
             old = self._deferring.present_rows(stamp, LEAVING, keys) if self._wants_old else []
-            self._deferring.absorb(updates)
+            self._deferring.absorb(updates, keys)
             before = {row[2]: row[3] for row in old}
             return [(stamp, LEAVING, key, before.get(key)) for key in keys]
         rows = self._groups.feed(updates) if self._groups else updates

@@ -2,6 +2,7 @@
 
 A step's events are all in the index before the first probe, so stamps decide which of them an event can see.
 In the source, `s` is the stamp of the driving event, `s<n>` that of side n, and `floor<n>` the least that counts.
+Arithmetic on stamps allocates, so a bound that is worked out once for all the rows, `sure<n>`, is tried first.
 """
 
 from collections.abc import Callable
@@ -28,11 +29,12 @@ class JoinShape:
     graph: JoinGraph
     sides: list[JoinSide]
     lane_of: Callable[[int, Expr], int]  # of a side and its key
+    own_keys: dict[int, Expr]  # by side: the key of the entries that come with its events
 
 
 def compile_probe(shape: JoinShape, projection: Projection, driver: int, *, leaving: bool) -> Function:
     code = Code()
-    writer = _Clauses(code, shape, driver, leaving)
+    writer = _Clauses(code.within_comprehension() if shape.graph.outer else code, shape, driver, leaving)
     count = len(shape.sides)
     clauses = writer.outer(shape.graph.branches(driver)) if shape.graph.outer else writer.inner()
     clauses += [f"if {test}" for test in writer.first_of_its_kind()]
@@ -43,17 +45,22 @@ def compile_probe(shape: JoinShape, projection: Projection, driver: int, *, leav
         "updates = []",
         "cached, find = index.entries.get, index.find",
         f"{', '.join(f'floor{side}' for side in range(count))} = floors",
-        f"for op, (s, e{driver}) in zip(ops, rows):",
+        *([] if leaving else map(_sure_bound, range(count), shape.sides)),
+        f"for op, (s, e{driver}), own in zip(ops, rows, entries):",
         *([f"    now = {leaving_stamp('s', shape.sides[driver].window_ms)}"] if leaving else []),
         "    try:",
         *indented(loops, 2),
         f"    except BadValue as error: reject({stamp}, error, e{driver})",
         "return updates",
     ]
-    return code.function("rows, ops, index, floors, reject", body)
+    return code.function("rows, entries, ops, index, floors, reject", body)
 
 
-def compile_unsettled(shape: JoinShape, side: int, lane: int) -> tuple[Function, object]:
+def _sure_bound(number: int, side: JoinSide) -> str:
+    return f"sure{number} = max(floor{number}, (rows[-1][0] | {LOW}) + 1 - {start_of(side.window_ms)})"
+
+
+def compile_watch(shape: JoinShape, side: int, lane: int) -> tuple[Function | None, Function, object]:
     """Picks the events whose leaving may give a row, and says on what that choice depends.
 
     Most events of a search for missing partners are settled within moments, and then cost nothing when they leave.
@@ -65,24 +72,36 @@ def compile_unsettled(shape: JoinShape, side: int, lane: int) -> tuple[Function,
         for test in shape.graph.absence_tests(side)
         if shape.lane_of(side, test.probe) == lane
     ]
+    criteria = (conditions, [(number, partner.window_ms, partner.since) for number, partner in partners])
+    return _compile_eligible(conditions) if conditions else None, _compile_unsettled(own, partners), criteria
+
+
+def _compile_eligible(conditions: list[Expr]) -> Function:
     code = Code()
-    loop = ["s, e0 = row"]
-    for partner_lane, partner in partners:
-        # A partner that is there when the event leaves. One that leaves with it counts.
-        loop += [
-            f"if found := entry[{partner_lane}]:",
-            f"    now = {leaving_stamp('s', own.window_ms)}",
-            "    latest = found[-1][0]",
-            f"    if now - {start_of(partner.window_ms)} <= latest < now and latest >= {partner.since}: continue",
-        ]
-    loop += [
-        "try:",
-        f"    if not {code.holds(all_of(conditions))}: continue",
-        "except BadValue: pass",
-        "kept.append(row)",
+    body = [
+        "kept = []",
+        "for s, e0 in rows:",
+        f"    try: kept.append({code.holds(all_of(conditions))})",
+        "    except BadValue: kept.append(True)",
+        "return kept",
     ]
-    body = ["kept = []", "for row, entry in zip(rows, entries):", *indented(loop), "return kept"]
-    return code.function("rows, entries", body), (conditions, [(n, p.window_ms, p.since) for n, p in partners])
+    return code.function("rows", body)
+
+
+def _compile_unsettled(own: JoinSide, partners: list[tuple[int, JoinSide]]) -> Function:
+    """An event is settled by a partner that is there when it leaves. One that leaves with it counts."""
+    first, last, now = (leaving_stamp(stamp, own.window_ms) for stamp in ("rows[0][0]", "rows[-1][0]", "row[0]"))
+    bounds, loop = [f"first = {first}"], []
+    for lane, partner in partners:
+        length = start_of(partner.window_ms)
+        bounds.append(f"sure{lane} = max({partner.since}, {last} - {length})")
+        loop += [
+            f"if found := entry[{lane}]:",
+            f"    if sure{lane} <= (latest := found[-1][0]) < first: continue",
+            f"    if (now := {now}) - {length} <= latest < now and latest >= {partner.since}: continue",
+        ]
+    body = [*bounds, "kept = []", "for row, entry in zip(rows, entries):", *indented([*loop, "kept.append(row)"])]
+    return Code().function("rows, entries", [*body, "return kept"])
 
 
 class _Clauses:
@@ -96,7 +115,7 @@ class _Clauses:
 
     def inner(self) -> list[str]:
         clauses = []
-        entries: dict[Expr, str] = {}
+        entries = {self._shape.own_keys[self._driver]: "own"}
         for lookup in self._shape.graph.inner_order(self._driver):
             if lookup.probe not in entries:
                 entries[lookup.probe] = f"entry{lookup.side}"
@@ -122,18 +141,20 @@ class _Clauses:
         return [f"s{side} != s" for side in earlier if sides[side].rank == sides[self._driver].rank]
 
     def _looked_up(self, lookup: Lookup) -> list[str]:
-        return self._matches(lookup, f"find({self._code.value(lookup.probe)})")
+        at_hand = lookup.probe == self._shape.own_keys[self._driver]
+        return self._matches(lookup, "own" if at_hand else f"find({self._code.value(lookup.probe)})")
 
     def _matches(self, lookup: Lookup, entry: str) -> list[str]:
         number = lookup.side
         side = self._shape.sides[number]
-        length = start_of(side.window_ms)
+        length, counts = start_of(side.window_ms), f"s{number} >= floor{number}"
         if self._leaving:  # events that leave together still see each other
-            held = f"now - {length} <= s{number} < now"
+            held = f"now - {length} <= s{number} < now and {counts}"
         else:
             before = "<=" if side.rank <= self._shape.sides[self._driver].rank else "<"
-            held = f"(s | {LOW}) - {length} < s{number} {before} s"
-        tests = [held, f"s{number} >= floor{number}", *map(self._code.holds, lookup.conditions)]
+            exact = f"s{number} > (s | {LOW}) - {length} and {counts}"
+            held = f"s{number} {before} s and (s{number} >= sure{number} or {exact})"
+        tests = [held, *map(self._code.holds, lookup.conditions)]
         return [
             f"for s{number}, e{number} in {entry}[{self._shape.lane_of(number, lookup.key)}]",
             f"if {' and '.join(tests)}",
