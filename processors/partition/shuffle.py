@@ -14,13 +14,13 @@ import msgspec
 from processors.effects import Effects
 from processors.queries.operators.base import Flows, Reject
 from processors.stamps import NEVER, Row, count_before, merged, start_of
-from processors.state.log import STEP_ROWS
 from processors.state.packing import PIECE_BYTES, decode_rows, pieces
 from processors.state.store import State
 from schemas.wire import pack, unpack
 
 # A busy sender tells even the partitions that it has nothing for how far it is, this often in engine time.
 _REMINDER = start_of(1000)
+RELEASE_ROWS = 2048  # about how many go into one step, which should fit the processor's cache
 
 
 class Parcel(msgspec.Struct, array_like=True):
@@ -180,7 +180,7 @@ class Inbox:
         while True:
             lane = min(self._lanes, key=lambda lane: lane.opened_to)
             known = lane.opened_to
-            if rows >= STEP_ROWS and known > frontier:
+            if rows >= RELEASE_ROWS and known > frontier:
                 return known, None
             parcel = lane.peek()
             if parcel is None:

@@ -38,6 +38,8 @@ class _Dataflow:
     def step(self, flows: Flows, frontier: int) -> None:
         for operator in self.operators:
             operator.step(flows, frontier)
+        for operator in self.operators:
+            operator.end_step()
         self.context.frontier = frontier
         self.due = min((operator.due() for operator in self.operators), default=NEVER)
 

@@ -11,7 +11,7 @@ from processors.queries.join_graph import JoinGraph, as_key
 from processors.queries.naming import column_name
 from processors.queries.operators.base import unreported
 from processors.queries.operators.groups import compile_grouping
-from processors.queries.operators.index import IndexNode, Lane, WatchSpec
+from processors.queries.operators.index import IndexNode, Lane
 from processors.queries.operators.join import Driver, JoinNode
 from processors.queries.operators.output import OutputNode
 from processors.queries.operators.pacing import Pacing
@@ -220,13 +220,12 @@ class _StatementPlanner:
         drivers = []
         for number, side in enumerate(sides):
             lane = shape.lane_of(number, own_keys[number])
-            eligible, unsettled, criteria = compile_watch(shape, number, lane)
-            watch = identity("watch", self._owner, number, index.id, lane, side.window_ms, side.since, criteria)
+            watch = compile_watch(shape, number, lane, (self._owner, index.id))
             if self._leaving:
-                index.watches[watch] = WatchSpec(watch, lane, side.window_ms, side.since, eligible, unsettled)
+                index.watches[watch.id] = watch
             entering = compile_probe(shape, projection, number, leaving=False) if self._entering else None
             leaving = compile_probe(shape, projection, number, leaving=True) if self._leaving else None
-            drivers.append(Driver(side, lane, entering, leaving, watch))
+            drivers.append(Driver(side, lane, entering, leaving, watch.id))
         self._graph.add(
             JoinNode(
                 id=updates.name,

@@ -12,7 +12,7 @@ from tests.engine.cluster import APP, partition_for
 # Small enough for a few dozen events to reach the code that otherwise takes many thousands.
 _TINY = {
     "processors.state.log.STEP_ROWS": (1, 3),
-    "processors.partition.shuffle.STEP_ROWS": (1, 3),
+    "processors.partition.shuffle.RELEASE_ROWS": (1, 3),
     "processors.queries.operators.pacing.STEP_ROWS": (1, 3),
     "processors.state.packing.PIECE_BYTES": (30, 100),
     "processors.partition.shuffle.PIECE_BYTES": (30, 100),
@@ -21,6 +21,7 @@ _TINY = {
     "processors.expressions.ranking.PAGE_VALUES": (2, 3),
     "processors.queries.operators.index.TURN_KEYS": (1, 3),
     "processors.queries.operators.index.TURN_ROWS": (1, 6),
+    "processors.queries.operators.index.PACKED_ENTRY_BYTES": (0, 60, 1024),
     "processors.queries.operators.index._MIN_EPOCH_MS": (1, 100),
     "processors.queries.operators.routing._REMEMBERED_ROUTES": (1,),
 }

@@ -70,6 +70,9 @@ class Operator:
     def step(self, flows: Flows, frontier: int) -> None:
         raise NotImplementedError
 
+    def end_step(self) -> None:
+        """Every operator has had the step."""
+
     def due(self) -> int:
         """The stamp of the next timer. Too early is harmless."""
         return NEVER

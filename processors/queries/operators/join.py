@@ -18,7 +18,7 @@ from processors.queries.operators.base import (
 from processors.queries.operators.index import Index, IndexNode
 from processors.queries.operators.probes import JoinSide
 from processors.queries.operators.seeding import Seeder
-from processors.stamps import NEVER, Row, merged, oldest_held
+from processors.stamps import NEVER, merged, oldest_held
 
 
 @dataclass(frozen=True)

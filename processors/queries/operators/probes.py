@@ -12,7 +12,9 @@ from processors.expressions.code import Code, Function, indented
 from processors.expressions.tree import Expr, all_of
 from processors.queries.join_graph import Branch, JoinGraph, Lookup
 from processors.queries.operators.select import Projection
+from processors.queries.operators.watch import WatchSpec
 from processors.queries.operators.window import leaving_stamp
+from processors.queries.placement import identity
 from processors.stamps import LOW, NEVER, start_of
 
 
@@ -60,8 +62,8 @@ def _sure_bound(number: int, side: JoinSide) -> str:
     return f"sure{number} = max(floor{number}, (rows[-1][0] | {LOW}) + 1 - {start_of(side.window_ms)})"
 
 
-def compile_watch(shape: JoinShape, side: int, lane: int) -> tuple[Function | None, Function, object]:
-    """Picks the events whose leaving may give a row, and says on what that choice depends.
+def compile_watch(shape: JoinShape, side: int, lane: int, owner: object) -> WatchSpec:
+    """Watches the events whose leaving may give a row.
 
     Most events of a search for missing partners are settled within moments, and then cost nothing when they leave.
     """
@@ -73,35 +75,27 @@ def compile_watch(shape: JoinShape, side: int, lane: int) -> tuple[Function | No
         if shape.lane_of(side, test.probe) == lane
     ]
     criteria = (conditions, [(number, partner.window_ms, partner.since) for number, partner in partners])
-    return _compile_eligible(conditions) if conditions else None, _compile_unsettled(own, partners), criteria
+    name = identity("watch", owner, side, lane, own.window_ms, own.since, criteria)
+    settlers = [(number, partner.since) for number, partner in partners if partner.window_ms >= own.window_ms]
+    return WatchSpec(name, lane, own.window_ms, own.since, _compile_unsettled(own, conditions, partners), settlers)
 
 
-def _compile_eligible(conditions: list[Expr]) -> Function:
-    code = Code()
-    body = [
-        "kept = []",
-        "for s, e0 in rows:",
-        f"    try: kept.append({code.holds(all_of(conditions))})",
-        "    except BadValue: kept.append(True)",
-        "return kept",
-    ]
-    return code.function("rows", body)
-
-
-def _compile_unsettled(own: JoinSide, partners: list[tuple[int, JoinSide]]) -> Function:
+def _compile_unsettled(own: JoinSide, conditions: list[Expr], partners: list[tuple[int, JoinSide]]) -> Function:
     """An event is settled by a partner that is there when it leaves. One that leaves with it counts."""
-    first, last, now = (leaving_stamp(stamp, own.window_ms) for stamp in ("rows[0][0]", "rows[-1][0]", "row[0]"))
+    code = Code()
+    first, last, now = (leaving_stamp(stamp, own.window_ms) for stamp in ("rows[0][0]", "rows[-1][0]", "s"))
     bounds, loop = [f"first = {first}"], []
     for lane, partner in partners:
         length = start_of(partner.window_ms)
         bounds.append(f"sure{lane} = max({partner.since}, {last} - {length})")
+        exact = f"(now := {now}) - {length} <= latest < now and latest >= {partner.since}"
         loop += [
-            f"if found := entry[{lane}]:",
-            f"    if sure{lane} <= (latest := found[-1][0]) < first: continue",
-            f"    if (now := {now}) - {length} <= latest < now and latest >= {partner.since}: continue",
+            f"if (found := entry[{lane}]) and (sure{lane} <= (latest := found[-1][0]) < first or {exact}):",
+            "    unsettled.append(False); continue",
         ]
-    body = [*bounds, "kept = []", "for row, entry in zip(rows, entries):", *indented([*loop, "kept.append(row)"])]
-    return Code().function("rows, entries", [*body, "return kept"])
+    loop += [f"try: unsettled.append({code.holds(all_of(conditions))})", "except BadValue: unsettled.append(True)"]
+    body = [*bounds, "unsettled = []", "for (s, e0), entry in zip(rows, entries):", *indented(loop), "return unsettled"]
+    return code.function("rows, entries", body)
 
 
 class _Clauses:
