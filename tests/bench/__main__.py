@@ -20,7 +20,7 @@ def parse_arguments():
     flags = workload("study", "events per CPU second of Headrace and its peers")
     flags.add_argument("--sides", nargs="+", choices=study.SIDES, default=list(study.SIDES), help="who runs")
     flags.add_argument("--forms", nargs="+", choices=study.FORMS, default=study.FORMS, help="record forms to try")
-    for prefix, size in {"": study.Size(30, 100, 120), "faust-": study.Size(3, 6, 6)}.items():
+    for prefix, size in {"": study.Size(30, 100, 180), "faust-": study.Size(3, 6, 6)}.items():
         flags.add_argument(f"--{prefix}window", type=int, default=size.window, help="seconds that stand for 30 minutes")
         flags.add_argument(f"--{prefix}warm-up", type=int, default=size.warm_up, help="simulated seconds")
         flags.add_argument(f"--{prefix}measured", type=int, default=size.measured, help="simulated seconds")

@@ -47,11 +47,6 @@ class Broker:
     def create(self, topics):
         _results(self._admin.create_topics([NewTopic(topic, PARTITIONS, 1) for topic in topics]))
 
-    def delete_all(self, prefix):
-        """So that no side pays for compacting an earlier side's changelogs."""
-        topics = [topic for topic in self._admin.list_topics(timeout=30).topics if topic.startswith(prefix)]
-        _results(self._admin.delete_topics(topics))
-
     def configure(self, topic, setting, value):
         entry = ConfigEntry(setting, str(value), incremental_operation=AlterConfigOpType.SET)
         resource = ConfigResource("topic", topic, incremental_configs=[entry])

@@ -38,7 +38,8 @@ def run(folder, scale):
 
         expected = expected_counts(traffic.arrivals(batches()), window_ms=job.window_ms, until=until)
         side.drain(job.time_at(filled))
-        figures = side.measure(last_stretch, until)
+        side.measure(last_stretch, until)
+        figures = side.figures()
         figures["worker_rss_mib"] = usage.rss_mib(side.pid)
         figures["changelog_mib"] = usage.disk_mib(*broker.folders(side.topics.changelog))
         figures["shuffle_mib"] = usage.disk_mib(*broker.folders(side.topics.shuffle))

@@ -1,4 +1,4 @@
-"""One contestant: a worker process that is fed stretches of input, and measured over one of them."""
+"""One contestant: a worker process that is fed stretches of input, and measured over some of them."""
 
 import time
 from abc import ABC, abstractmethod
@@ -25,6 +25,7 @@ class Side(ABC):
         self.events_topic = f"{name}.events"
         self.group = name
         self.pid = None
+        self._spans = []
         self._log = BUILD / f"bench-{name}.log"
 
     @abstractmethod
@@ -109,18 +110,23 @@ class Side(ABC):
         worker_before, broker_before = usage.cpu_seconds(self.pid), usage.cpu_seconds(self.broker.pid)
         started = time.monotonic()
         self.loader.load(records)
-        loaded = time.monotonic()
-        wall_seconds = self.drain(until) - started
-        worker_seconds = usage.cpu_seconds(self.pid) - worker_before
+        self._spans.append(
+            {
+                "events": events,
+                "wall_seconds": self.drain(until) - started,
+                "worker_cpu_seconds": usage.cpu_seconds(self.pid) - worker_before,
+                "broker_cpu_seconds": usage.cpu_seconds(self.broker.pid) - broker_before,
+            }
+        )
+
+    def figures(self):
+        """Over all that was measured."""
+        total = {name: round(sum(span[name] for span in self._spans), 2) for name in self._spans[0]}
         return {
-            "events_per_cpu_second": round(events / worker_seconds),
-            "events_per_wall_second": round(events / wall_seconds),
-            "events": events,
-            "worker_cpu_seconds": round(worker_seconds, 2),
-            "broker_cpu_seconds": round(usage.cpu_seconds(self.broker.pid) - broker_before, 2),
-            "wall_seconds": round(wall_seconds, 2),
-            "loading_seconds": round(loaded - started, 2),
-            "warm_up_cpu_seconds": round(worker_before, 2),
+            "events_per_cpu_second": round(total["events"] / total["worker_cpu_seconds"]),
+            "events_per_wall_second": round(total["events"] / total["wall_seconds"]),
+            "by_round": [round(span["events"] / span["worker_cpu_seconds"]) for span in self._spans],
+            **total,
             "worker_peak_rss_mib": usage.peak_rss_mib(self.pid),
             "state_mib": usage.disk_mib(self.folder),
         }

@@ -1,6 +1,8 @@
 """The `study` workload: Headrace and its peers on one broker and one input, each checked against the reference."""
 
+from contextlib import ExitStack
 from dataclasses import dataclass
+from itertools import chain
 
 import msgspec
 
@@ -20,6 +22,8 @@ SIDES = {
 }
 FORMS = ("envelopes", "events")
 EVERY_MS = 1000
+# The sides take turns, so that a spell in which the machine is slow falls on all of them.
+ROUNDS = 6
 
 
 @dataclass(frozen=True)
@@ -39,10 +43,11 @@ class Workload:
         self.job = Job(traffic.driven_origin(), size.window * 1000, EVERY_MS)
         source = traffic.Traffic(self.job.origin)
         self.warm_up = list(source.until(size.warm_up))
-        self.measured = list(source.until(size.warm_up + size.measured))
-        self.until = self.job.time_at(size.warm_up + size.measured)
+        ends = [size.warm_up + size.measured * number // ROUNDS for number in range(1, ROUNDS + 1)]
+        self.stretches = [(list(source.until(end)), self.job.time_at(end)) for end in ends]
+        self.until = self.job.time_at(ends[-1])
         rows = study_rows(
-            traffic.arrivals(self.warm_up + self.measured),
+            traffic.arrivals(chain(self.warm_up, *(batches for batches, _ in self.stretches))),
             window_ms=self.job.window_ms,
             c_window_ms=self.job.c_window_ms,
             until=self.until,
@@ -59,12 +64,20 @@ def run(folder, sides, forms, size, faust_size):
     say("simulating the input and working out its rows")
     workloads = {each: Workload(each) for each in set(sizes.values())}
     runs = {}
-    with local_broker(folder / "kafka") as broker:
+    with local_broker(folder / "kafka") as broker, ExitStack() as running:
+        entrants = []
         for side in sides:
             workload = workloads[sizes[side]]
             for form in [form for form in SIDES[side] if form in forms]:
-                contestant = SIDES[side][form](f"{side}-{form}", broker, workload.job, folder)
-                runs.setdefault(side, {})[form] = _run_side(contestant, workload)
+                worker = running.enter_context(SIDES[side][form](f"{side}-{form}", broker, workload.job, folder))
+                worker.feed(workload.warm_up)
+                worker.drain(workload.job.time_at(workload.size.warm_up))
+                entrants.append((side, form, worker, workload))
+        for number in range(ROUNDS):
+            for _, _, worker, workload in entrants:
+                worker.measure(*workload.stretches[number])
+        for side, form, worker, workload in entrants:
+            runs.setdefault(side, {})[form] = _checked_figures(worker, workload)
     figures = {side: max(run["events_per_cpu_second"] for run in runs[side].values()) for side in runs}
     for side, figure in figures.items():
         say(f"{side:>14}: {figure:>8,} events per CPU second")
@@ -97,19 +110,15 @@ def check(query, expected, rows):
     return found.total()
 
 
-def _run_side(side, workload):
-    size = workload.size
-    with side:
-        side.feed(workload.warm_up)
-        side.drain(workload.job.time_at(size.warm_up))
-        figures = side.measure(workload.measured, workload.until)
+def _checked_figures(side, workload):
+    size, figures = workload.size, side.figures()
+    side.stop()
     say(f"{side.name}: checking its rows")
     checked = {}
     for query in QUERIES:
         records = side.broker.read(side.results_topic(query))
         rows = ((at, msgspec.json.decode(value)) for at, value in records if at <= workload.until)
         checked[query] = check(f"{side.name}'s {query}", workload.expected[query], rows)
-    side.broker.delete_all(side.name)
     say(f"{side.name}: {figures}")
     lengths = {"window_seconds": [size.window, 2 * size.window], "warm_up_seconds": size.warm_up}
     return {**figures, **lengths, "measured_seconds": size.measured, "rows_checked": checked}
