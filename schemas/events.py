@@ -1,5 +1,7 @@
 """What makes a JSON text an event that the processors can take."""
 
+import re
+from itertools import accumulate
 from typing import Any
 
 import msgspec
@@ -11,6 +13,8 @@ Event = dict[str, Any]
 
 _decode = msgspec.json.Decoder(Event).decode
 _store = msgspec.msgpack.Encoder().encode
+_ALL_BUT_BRACKETS = re.compile(rb'(?:"(?:[^"\\]++|\\.)*+"|[^][{}"]++)++')
+_DEPTH_CHANGE = {ord("["): 1, ord("{"): 1, ord("]"): -1, ord("}"): -1}
 _TOO_DEEP = f"the event is nested more than {MAX_EVENT_DEPTH} levels deep"
 
 
@@ -28,20 +32,13 @@ def read_event(text: bytes | msgspec.Raw) -> Event:
         raise Refusal(_TOO_DEEP) from None
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
         raise Refusal(f"the event is not a valid JSON object: {error}") from None
-    if size > 2 * MAX_EVENT_DEPTH and _too_deep(event):
+    if size > 2 * MAX_EVENT_DEPTH and _too_deep(bytes(text)):
         raise Refusal(_TOO_DEEP)
     return event
 
 
-def _too_deep(event: Event) -> bool:
-    level: list[Any] = [event]
-    for _ in range(MAX_EVENT_DEPTH):
-        level = [
-            child
-            for parent in level
-            for child in (parent.values() if type(parent) is dict else parent)
-            if type(child) is dict or type(child) is list
-        ]
-        if not level:
-            return False
-    return True
+def _too_deep(text: bytes) -> bool:
+    """Judged by the text, since a repeated field name would hide its first value from the decoded event."""
+    if text.count(b"{") + text.count(b"[") <= MAX_EVENT_DEPTH:
+        return False
+    return max(accumulate(map(_DEPTH_CHANGE.__getitem__, _ALL_BUT_BRACKETS.sub(b"", text)))) > MAX_EVENT_DEPTH

@@ -23,7 +23,7 @@ from schemas.wire import pack, unpack
 log = logging.getLogger(__name__)
 
 CHECKPOINT = b"checkpoint"
-STEP_BYTES = MIB // 16  # so that a step's events stay in the processor's cache
+STEP_BYTES = MIB // 8  # so that a step's events stay in the processor's cache
 
 _FULL_COMMIT_ROWS = 50_000
 _FULL_COMMIT_BYTES = 8 * MIB

@@ -49,9 +49,9 @@ def worker(
     session_timeout_ms: Annotated[
         int, flag("session-timeout-ms", "How long a silent worker keeps its partitions.", min=1)
     ] = 10_000,
-) -> int:
+) -> None:
     """Run the queries for a share of the partitions."""
     from services.commands.roles import cluster_at, run_worker_role
 
     cluster = cluster_at(kafka, prefix)
-    return run_worker_role(cluster, partitions, data_dir, host, port, commit_interval_ms, session_timeout_ms)
+    run_worker_role(cluster, partitions, data_dir, host, port, commit_interval_ms, session_timeout_ms)

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from processors.queries import revisions
+from processors.queries.parser import parse
 from schemas.catalog import App, Stream
 from schemas.errors import Refusal, WouldDropState
 from services.client import Client, Kind, QueryListing, Refused
@@ -18,11 +19,11 @@ _UNLISTED = "left, though not in the file"
 class Rehearsal:
     """A copy of an app's catalog that takes changes by the gateway's own rules, and so finds the same mistakes."""
 
-    def __init__(self, streams: dict[str, Stream], queries: Mapping[str, QueryListing]) -> None:
+    def __init__(self, streams: dict[str, Stream], statements: Mapping[str, str]) -> None:
         self._app = App(streams)
         self._time = 0
-        for name in _sources_first(queries):
-            self.put_query(name, queries[name].epl, reset=True)
+        for name in _writers_first(statements):
+            self.put_query(name, statements[name], reset=True)
 
     def put_stream(self, name: str, stream: Stream | None, *, reset: bool) -> None:
         self._time += 1
@@ -83,13 +84,14 @@ def _rehearsed_steps(
     manifest: Manifest, streams: dict[str, Stream], queries: Mapping[str, QueryListing], *, prune: bool, reset: bool
 ) -> list[Step]:
     statements = {name: query.epl for name, query in queries.items()}
+    wanted = manifest.queries
     removal = "delete" if prune else _UNLISTED
     steps = [
         *(_put("streams", name, stream, streams.get(name)) for name, stream in manifest.streams.items()),
-        *(_put("queries", name, epl, statements.get(name)) for name, epl in manifest.queries.items()),
-        *(Step("queries", name, removal) for name in reversed(_sources_first(queries)) if name not in manifest.queries),
+        *(_put("queries", name, wanted[name], statements.get(name)) for name in _writers_first(wanted)),
+        *(Step("queries", name, removal) for name in reversed(_writers_first(statements)) if name not in wanted),
     ]
-    rehearsal = Rehearsal(streams, queries)
+    rehearsal = Rehearsal(streams, statements)
     for step in steps:
         step.take(rehearsal, reset=reset)
     # Sending opens a stream, so a file need not list every stream that its queries read.
@@ -104,9 +106,15 @@ def _put(kind: Kind, name: str, wanted: Stream | str, present: Stream | str | No
     return Step(kind, name, "create" if present is None else "unchanged" if present == wanted else "change", wanted)
 
 
-def _sources_first(queries: Mapping[str, QueryListing]) -> list[str]:
-    sources = {
-        name: [source.name for source in queries.values() if source.inserts_into in query.reads]
-        for name, query in queries.items()
-    }
-    return list(graphlib.TopologicalSorter(sources).static_order())
+def _writers_first(statements: Mapping[str, str]) -> list[str]:
+    """A stream's first writer would empty the windows that its readers already had."""
+    try:
+        parsed = {name: parse(epl) for name, epl in statements.items()}
+        written = {name: statement.insert.stream for name, statement in parsed.items() if statement.insert}
+        writers = {
+            name: [writer for source in statement.sources for writer in written if written[writer] == source.stream]
+            for name, statement in parsed.items()
+        }
+        return list(graphlib.TopologicalSorter(writers).static_order())
+    except (Refusal, graphlib.CycleError):  # the rehearsal will name the query
+        return list(statements)

@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NoReturn
 
 from schemas.cluster import Cluster
 from schemas.topics import Topics
@@ -62,13 +63,13 @@ def run_worker_role(
     port: int,
     commit_interval_ms: int,
     session_timeout_ms: int,
-) -> int:
+) -> NoReturn:
     require_free(host, port, "the worker")
     _log_as("worker")
 
     from services.worker import run_worker
 
-    return run_worker(
+    run_worker(
         cluster,
         partitions=partitions,
         data_dir=data_dir,

@@ -36,6 +36,16 @@ def test_it_says_what_it_created_changed_or_left(apply, names):
     assert changed == "stream Orders: unchanged\nquery large: changed\nquery counted: unchanged\n"
 
 
+def test_a_reader_may_stand_before_its_writer(apply):
+    *head, writer, reader = ORDERS.splitlines()
+    assert apply("\n".join([*head, reader, writer])).stdout.endswith("large: created\nquery counted: created\n")
+
+
+def test_a_loop_of_inserts_is_named(apply):
+    looping = "queries: {a: insert into A select * from B, b: insert into B select * from A}"
+    assert "query b: " in error_line(apply(looping))
+
+
 def test_only_prune_deletes_and_it_spares_streams_in_use(apply, names, client):
     apply(ORDERS)
     headrace("send", "Unused", "-", stdin="{}", **client)

@@ -66,6 +66,7 @@ def test_each_bad_event_is_reported_and_the_rest_kept(
         b'{"id": "%b"}' % (b"k" * (MAX_KEY_BYTES + 1)): "limit",
         b'{"id": 1, "x": "%b"}' % (b"x" * MAX_EVENT_BYTES): "limit",
         b'{"id": 1, "x": %b}' % (b"[" * 2000 + b"]" * 2000): "nested",
+        b'{"id": 1, "x": %b, "x": 0}' % (b"[" * 64 + b"]" * 64): "nested",
         b'{"id": 1, "x": %d}' % 2**64: "64 bits",
         b'{"id": 1, "count": true}': "declared as integer",
         b'{"id": 1, "count": 1.5}': "declared as integer",
