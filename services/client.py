@@ -43,11 +43,9 @@ class Receipt(msgspec.Struct):
     rejected: list[RejectedEvent]
 
 
-class QueryListing(msgspec.Struct):
+class _QueryListing(msgspec.Struct):
     name: str
     epl: str
-    reads: list[str]
-    inserts_into: str | None
 
 
 class _StreamListing(Stream, frozen=True, kw_only=True):
@@ -59,7 +57,7 @@ class _Streams(msgspec.Struct):
 
 
 class _Queries(msgspec.Struct):
-    queries: list[QueryListing]
+    queries: list[_QueryListing]
 
 
 class _Error(msgspec.Struct):
@@ -99,8 +97,9 @@ class Client:
         listed = self._decoded(self._request("GET", "streams"), _Streams).streams
         return {stream.name: Stream(stream.key, stream.fields) for stream in listed}
 
-    def queries(self) -> dict[str, QueryListing]:
-        return {query.name: query for query in self._decoded(self._request("GET", "queries"), _Queries).queries}
+    def queries(self) -> dict[str, str]:
+        listed = self._decoded(self._request("GET", "queries"), _Queries).queries
+        return {query.name: query.epl for query in listed}
 
     def put_stream(self, name: str, stream: Stream, *, reset: bool) -> None:
         self._request("PUT", "streams", name, json=msgspec.to_builtins(stream), params=_resetting(reset))

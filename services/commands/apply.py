@@ -8,7 +8,7 @@ from processors.queries import revisions
 from processors.queries.parser import parse
 from schemas.catalog import App, Stream
 from schemas.errors import Refusal, WouldDropState
-from services.client import Client, Kind, QueryListing, Refused
+from services.client import Client, Kind, Refused
 from services.failure import Failure
 from services.manifest import Manifest
 
@@ -81,9 +81,8 @@ def apply_manifest(client: Client, manifest: Manifest, *, dry_run: bool, prune: 
 
 
 def _rehearsed_steps(
-    manifest: Manifest, streams: dict[str, Stream], queries: Mapping[str, QueryListing], *, prune: bool, reset: bool
+    manifest: Manifest, streams: dict[str, Stream], statements: Mapping[str, str], *, prune: bool, reset: bool
 ) -> list[Step]:
-    statements = {name: query.epl for name, query in queries.items()}
     wanted = manifest.queries
     removal = "delete" if prune else _UNLISTED
     steps = [
