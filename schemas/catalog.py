@@ -5,6 +5,8 @@ from typing import Literal, TypeVar
 
 import msgspec
 
+from schemas.event_store import STORE_KEY, STORE_STREAMS
+
 FieldType = Literal["string", "integer", "float", "boolean", "object", "array"]
 Right = Literal["write", "read", "manage"]
 
@@ -29,6 +31,27 @@ class App(msgspec.Struct, frozen=True):
     streams: dict[str, Stream] = {}
     queries: dict[str, Query] = {}
 
+    def stream(self, name: str) -> Stream:
+        """Every app has the event store's streams, and any other is keyless until it is declared."""
+        return Stream(STORE_KEY) if name in STORE_STREAMS else self.streams.get(name, Stream())
+
+
+class Retention(msgspec.Struct, frozen=True, omit_defaults=True):
+    """How an app's event store cleans itself."""
+
+    duration_ms: int | None = None
+    compress_properties: bool = False
+    remove_duplicates: bool = False
+
+
+class Registration(msgspec.Struct, frozen=True, omit_defaults=True):
+    """What PredictionIO keeps about an app. Workers follow `retention`, so a change to that has an app and a cut."""
+
+    id: int
+    description: str = ""
+    channels: list[str] = []
+    retention: Retention | None = None
+
 
 class AccessKey(msgspec.Struct, frozen=True):
     prefix: str  # the first characters, to recognise it by
@@ -41,6 +64,8 @@ class Catalog(msgspec.Struct, frozen=True):
     cut: int = 0  # the latest change's that had one
     apps: dict[str, App] = {}
     keys: dict[str, AccessKey] = {}  # by the key's SHA-256, in hex
+    registrations: dict[str, Registration] = {}  # by app
+    worker_secret: str | None = None  # what a gateway shows to a worker
 
     def app(self, name: str) -> App:
         return self.apps.get(name) or App()
@@ -60,6 +85,8 @@ class Change(msgspec.Struct, frozen=True, omit_defaults=True, tag="change"):
     streams: dict[str, Stream | None] = {}
     queries: dict[str, Query | None] = {}
     keys: dict[str, AccessKey | None] = {}
+    registrations: dict[str, Registration | None] = {}
+    worker_secret: str | None = None
 
 
 class Abandon(msgspec.Struct, frozen=True, tag="abandon"):
@@ -103,7 +130,8 @@ def applied(catalog: Catalog, change: Change) -> Catalog:
         app = catalog.app(change.app)
         apps = apps | {change.app: App(_patched(app.streams, change.streams), _patched(app.queries, change.queries))}
     cut = catalog.cut if change.cut is None else change.cut
-    return Catalog(catalog.version + 1, cut, apps, _patched(catalog.keys, change.keys))
+    keys, registrations = _patched(catalog.keys, change.keys), _patched(catalog.registrations, change.registrations)
+    return Catalog(catalog.version + 1, cut, apps, keys, registrations, change.worker_secret or catalog.worker_secret)
 
 
 def _patched(entries: dict[str, T], patch: Mapping[str, T | None]) -> dict[str, T]:

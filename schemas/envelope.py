@@ -1,6 +1,14 @@
-"""The records of the events topic. A record's time is its `LogAppendTime`."""
+"""The records of the events topic. A record's time is its `LogAppendTime`.
+
+The accepted events are exactly those in the slices of envelopes, less the slices that repeat a `retry_id`.
+"""
+
+from collections.abc import Mapping
+from typing import Any, Literal
 
 import msgspec
+
+from schemas.event_store import CHANNEL_FIELD, DEFAULT_CHANNEL, STORE_STREAMS
 
 
 class Slice(msgspec.Struct, array_like=True, frozen=True):
@@ -11,10 +19,28 @@ class Slice(msgspec.Struct, array_like=True, frozen=True):
     routed_by: str | None  # the stream's key field as the gateway knew it
     retry_id: bytes | None  # equal for repeats of this slice; None when the request had no Idempotency-Key
     events: bytes  # a JSON array of objects
+    # For the stream `events`: each event's place in the order of arrival, across partitions. It is the gateway's clock
+    # in microseconds, and only orders events of equal `eventTime` in a listing.
+    places: list[int] = []
+
+
+class Claim(msgspec.Struct, array_like=True, frozen=True):
+    """Another partition has stored events under ids that their sender chose, so older events with those ids must go.
+
+    An event is older if its (`LogAppendTime`, partition) is less than the claim's. A claim is written once Kafka has
+    its events, so of two events with one id, the newer always has its claim behind the older.
+    """
+
+    app: str
+    channel: str
+    stored_at: int
+    partition: int
+    ids: list[str]
 
 
 class Envelope(msgspec.Struct, array_like=True, frozen=True, tag=0):
     slices: list[Slice]
+    claims: list[Claim] = []  # they come after the slices
 
 
 class Tick(msgspec.Struct, array_like=True, frozen=True, tag=1):
@@ -29,6 +55,27 @@ class Barrier(msgspec.Struct, array_like=True, frozen=True, tag=2):
     proposal: str
 
 
-Record = Envelope | Tick | Barrier
+class Erasure(msgspec.Struct, array_like=True, frozen=True, tag=3):
+    """Whoever keeps events erases those that this covers and that precede it on its partition. Later ones stay.
+
+    The gateway writes one to every partition. If it fails half way, the request fails and its repeat writes them again.
+    """
+
+    app: str
+    # "app": every stream. "channels": the event store's streams. "channel": their events of one channel.
+    scope: Literal["app", "channels", "channel"]
+    channel: str = DEFAULT_CHANNEL
+
+    def touches(self, stream: str) -> bool:
+        """Whether it covers any events of this stream of its app."""
+        return self.scope == "app" or stream in STORE_STREAMS
+
+    def covers(self, stream: str, event: Mapping[str, Any]) -> bool:
+        return self.touches(stream) and (
+            self.scope != "channel" or event.get(CHANNEL_FIELD, DEFAULT_CHANNEL) == self.channel
+        )
+
+
+Record = Envelope | Tick | Barrier | Erasure
 
 RECORD: msgspec.msgpack.Decoder[Record] = msgspec.msgpack.Decoder(Record)

@@ -38,5 +38,8 @@ class Topics:
     def results(self, app: str, query: str) -> str:
         return f"{self.prefix}.{app}.results.{query}"
 
+    def entities(self, app: str) -> str:
+        return f"{self.prefix}.{app}.entities"
+
     def rejected(self, app: str) -> str:
         return f"{self.prefix}.{app}.rejected"

@@ -50,6 +50,7 @@ _CHANGELOG = _Settings(
 )
 _CATALOG = _Settings({"cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1"})
 _OUTPUT = _Settings({"message.timestamp.type": "CreateTime"}, {"cleanup.policy": "delete", **_WEEK})
+_ENTITIES = _Settings({"cleanup.policy": "compact"}, {"max.compaction.lag.ms": str(7 * 24 * _HOUR_MS)})
 
 
 def ensure_topics(cluster: Cluster, partitions: int | None) -> int:
@@ -77,6 +78,11 @@ def ensure_app_topics(cluster: Cluster, partitions: int, app: str, queries: Iter
     names = [cluster.topics.rejected(app), *(cluster.topics.results(app, query) for query in queries)]
     with _administer(cluster, _REQUEST_TIMEOUT_S) as admin:
         admin.ensure(dict.fromkeys(names, _OUTPUT), partitions)
+
+
+def ensure_entities_topic(cluster: Cluster, partitions: int, app: str) -> None:
+    with _administer(cluster, _REQUEST_TIMEOUT_S) as admin:
+        admin.ensure({cluster.topics.entities(app): _ENTITIES, cluster.topics.rejected(app): _OUTPUT}, partitions)
 
 
 class _Admin:

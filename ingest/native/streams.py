@@ -56,7 +56,7 @@ async def put_stream(request: web.Request) -> web.Response:
         return gateway.planner.put_stream(app, name, stream, reset=reset, at=at)
 
     revised = await gateway.catalog.store.revise(app_name, plan)
-    return json_reply(_described(name, revised.streams[name]))
+    return json_reply(_described(name, revised.stream(name)))
 
 
 @routes.delete("/v1/streams/{name}")

@@ -14,7 +14,7 @@ from processors.partition.shuffle import read_parcel
 from processors.queries.planner import Plan, plan_app
 from processors.stamps import time_of
 from processors.state.store import Changes, Disk, State
-from schemas.catalog import Catalog, History, Stream
+from schemas.catalog import Catalog, History
 from schemas.envelope import RECORD, Barrier, Envelope, Record, Slice, Tick
 from schemas.events import Event
 from schemas.limits import MIB
@@ -211,7 +211,7 @@ class Partition:
             self._reject(part, at_ms, f"the events are unreadable: {error}", [None])
             return None
         self.events_taken += len(events)
-        if part.routed_by != self._catalog.app(part.app).streams.get(part.stream, Stream()).key:
+        if part.routed_by != self._catalog.app(part.app).stream(part.stream).key:
             self._reject(part, at_ms, "the stream's key changed while the event was on its way", events)
             return None
         return at_ms, plan.inputs[part.stream], events

@@ -18,7 +18,7 @@ from processors.queries.parser import parse
 from processors.queries.placement import Flow, Graph, identity
 from processors.queries.statement_plan import StatementPlan, plan_statement
 from processors.queries.syntax import Statement
-from schemas.catalog import App, Query, Stream
+from schemas.catalog import App, Query
 from schemas.errors import QueryError
 
 
@@ -117,7 +117,7 @@ class _AppPlanner:
     def _stream(self, stream: str) -> Flow:
         """A stream's events: those that are sent to it, and those that statements insert."""
         if stream not in self._streams:
-            key = self._app.streams.get(stream, Stream()).key
+            key = self._app.stream(stream).key
             by: tuple[Expr, ...] = () if key is None else (event_field(0, key),)
             flow = Flow(identity("stream", self._name, stream), spread=bool(by), by=by)
             self._plan.inputs[stream] = flow.name

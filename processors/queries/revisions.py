@@ -7,18 +7,23 @@ from processors.queries.planner import Plan, StatementError, plan_app
 from processors.queries.syntax import Source
 from schemas.catalog import App, Query, Stream
 from schemas.errors import Refusal, WouldDropState
+from schemas.event_store import STORE_KEY, STORE_STREAMS
 from schemas.protocols import QueryOutline
 
 _ANY_APP = ""  # the name only tells apps' state apart
 
 
 def put_stream(app: App, name: str, stream: Stream | None, *, reset: bool, at: int) -> App:
+    if name in STORE_STREAMS:
+        if stream != app.stream(name):
+            raise Refusal(f"the stream '{name}' belongs to the Event API: it always exists, with the key '{STORE_KEY}'")
+        return app
     if app.streams.get(name) == stream:
         return app
     streams = {other: entry for other, entry in {**app.streams, name: stream}.items() if entry is not None}
     queries = dict(app.queries)
     losses = []
-    if stream is None or stream.key != app.streams.get(name, Stream()).key:
+    if stream is None or stream.key != app.stream(name).key:
         for query, entry in app.queries.items():
             reading = [source.stream == name for source in parse(entry.epl).sources]
             if any(reading):
