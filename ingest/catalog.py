@@ -34,6 +34,9 @@ class CatalogStore(Protocol):
     async def put_key(self, digest: str, key: AccessKey | None) -> None:
         """None deletes the key."""
 
+    async def worker_secret(self) -> str:
+        """Made on first use."""
+
 
 class CatalogView:
     """While Kafka is known to be away, its methods raise `Unavailable` at once."""

@@ -1,12 +1,13 @@
 """Joins the slices of concurrent requests into envelopes, since a record costs a worker far more than an event."""
 
 import asyncio
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
 from ingest.metrics import ENVELOPES
 from ingest.producer import AsyncProducer
-from schemas.envelope import Envelope, Slice
+from schemas.envelope import Claim, Envelope, Erasure, Slice
 from schemas.limits import MIB
 from schemas.wire import pack
 
@@ -18,14 +19,16 @@ _SLICE_FRAMING_BYTES = 256  # its names and retry id, generously
 class _Receipt:
     """What one request waits on."""
 
-    stored: asyncio.Future[None]
+    stored: asyncio.Future[list[int]]
+    times: list[int]
     outstanding: int
 
 
 @dataclass(slots=True)
 class _OpenEnvelope:
     slices: list[Slice] = field(default_factory=list)
-    receipts: list[_Receipt] = field(default_factory=list)
+    claims: list[Claim] = field(default_factory=list)
+    receipts: list[tuple[_Receipt, int]] = field(default_factory=list)  # each with the number of its piece
     size: int = 0
 
 
@@ -37,24 +40,32 @@ class EnvelopeWriter:
         self._loop = asyncio.get_running_loop()
         self._open: dict[int, _OpenEnvelope] = {}
 
-    async def write(self, slices: list[tuple[int, Slice]]) -> None:
-        """Return once Kafka has every slice on its partition. After `Unavailable`, it may have some of them."""
-        if not slices:
-            return
+    async def write(self, pieces: Sequence[tuple[int, Slice | Claim]]) -> list[int]:
+        """Gives the time at which Kafka stored each on its partition. After `Unavailable`, it may have some of them."""
+        if not pieces:
+            return []
         if not self._open:
             self._loop.call_later(self._linger_s, self._send_all)
-        receipt = _Receipt(self._loop.create_future(), len(slices))
-        for partition, piece in slices:
-            size = len(piece.events) + _SLICE_FRAMING_BYTES
+        receipt = _Receipt(self._loop.create_future(), [0] * len(pieces), len(pieces))
+        for number, (partition, piece) in enumerate(pieces):
+            contents = piece.events if isinstance(piece, Slice) else pack(piece.ids)
+            size = len(contents) + _SLICE_FRAMING_BYTES
             envelope = self._open.get(partition)
             if envelope is None or envelope.size + size > _ENVELOPE_BYTES:
                 if envelope is not None:
                     self._send(partition, envelope)
                 envelope = self._open[partition] = _OpenEnvelope()
-            envelope.slices.append(piece)
-            envelope.receipts.append(receipt)
+            if isinstance(piece, Slice):
+                envelope.slices.append(piece)
+            else:
+                envelope.claims.append(piece)
+            envelope.receipts.append((receipt, number))
             envelope.size += size
-        await receipt.stored
+        return await receipt.stored
+
+    async def broadcast(self, erasure: Erasure, partitions: int) -> None:
+        record = pack(erasure)
+        await asyncio.gather(*(self._producer.send(self._topic, number, record) for number in range(partitions)))
 
     def _send_all(self) -> None:
         envelopes, self._open = self._open, {}
@@ -62,18 +73,20 @@ class EnvelopeWriter:
             self._send(partition, envelope)
 
     def _send(self, partition: int, envelope: _OpenEnvelope) -> None:
-        delivery = self._producer.send(self._topic, partition, pack(Envelope(envelope.slices)))
+        delivery = self._producer.send(self._topic, partition, pack(Envelope(envelope.slices, envelope.claims)))
         delivery.add_done_callback(partial(_settle, envelope.receipts))
         ENVELOPES.inc()
 
 
-def _settle(receipts: list[_Receipt], delivery: asyncio.Future[int]) -> None:
+def _settle(receipts: list[tuple[_Receipt, int]], delivery: asyncio.Future[int]) -> None:
     error = delivery.exception()
-    for receipt in receipts:
+    for receipt, number in receipts:
         receipt.outstanding -= 1
         if receipt.stored.done():
             continue
         if error is not None:
             receipt.stored.set_exception(error)
-        elif not receipt.outstanding:
-            receipt.stored.set_result(None)
+            continue
+        receipt.times[number] = delivery.result()
+        if not receipt.outstanding:
+            receipt.stored.set_result(receipt.times)

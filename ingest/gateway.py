@@ -10,6 +10,7 @@ from ingest.catalog import CatalogView
 from ingest.intake import Intake
 from ingest.keys import Keys
 from ingest.results.reader import ResultReader
+from ingest.store import EventStore
 from schemas.protocols import Planner
 from schemas.topics import Topics
 
@@ -22,6 +23,7 @@ class Gateway:
     keys: Keys
     buffer: Buffer
     intake: Intake
+    store: EventStore
     results: ResultReader
     stopping: asyncio.Event
 

@@ -66,9 +66,9 @@ def route(
             by_partition[partition].append(text)
     slices = []
     for partition, events in by_partition.items():
-        for number, part in enumerate(_parts(events)):
+        for number, part in enumerate(parts_of(events)):
             array = b"[%b]" % b",".join(part)
-            slices.append((partition, Slice(app, name, key_field, _retry_id(batch, number, key_field, array), array)))
+            slices.append((partition, Slice(app, name, key_field, retry_id(batch, number, key_field, array), array)))
     return Routed(slices, len(texts) - len(rejected), rejected)
 
 
@@ -96,7 +96,7 @@ def _check_fields(event: Event, fields: dict[str, FieldType]) -> None:
                 raise Refusal(f"field '{field}' is declared as {declared}, but is of type {found}")
 
 
-def _parts(events: list[EventText]) -> Iterator[list[EventText]]:
+def parts_of(events: Sequence[EventText]) -> Iterator[Sequence[EventText]]:
     start = 0
     if sum(map(len, events)) + len(events) > _SLICE_BYTES:
         size = 0
@@ -108,7 +108,7 @@ def _parts(events: list[EventText]) -> Iterator[list[EventText]]:
     yield events[start:]
 
 
-def _retry_id(batch: bytes | None, part: int, key_field: str | None, events: bytes) -> bytes | None:
+def retry_id(batch: bytes | None, part: int, key_field: str | None, events: bytes) -> bytes | None:
     if batch is None:
         return None
     # After a change to the stream, the same request may give other slices, and those must not be dropped as repeats.

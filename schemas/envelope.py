@@ -36,6 +36,7 @@ class Claim(msgspec.Struct, array_like=True, frozen=True):
     stored_at: int
     partition: int
     ids: list[str]
+    retry_id: bytes | None = None  # a repeat is dropped, as its events were
 
 
 class Envelope(msgspec.Struct, array_like=True, frozen=True, tag=0):

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import msgspec
 
 READ_PATH = "/internal/reads"
+WORKER_CLIENT_ID = "headrace-worker@"  # followed by its URL, which gateways find in the consumer group
 
 
 class _Read(msgspec.Struct, frozen=True, kw_only=True, tag=True):

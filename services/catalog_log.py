@@ -2,6 +2,7 @@
 
 import asyncio
 import random
+import secrets
 import time
 import uuid
 from collections.abc import Awaitable, Callable, Mapping
@@ -100,6 +101,16 @@ class CatalogLog:
             return await self._decide(Change(_new_proposal(), catalog.version, keys={digest: key}))
 
         await self._propose(attempt)
+
+    async def worker_secret(self) -> str:
+        """Made on first use. Whoever can read it here can read the events too."""
+
+        async def attempt(catalog: Catalog) -> str | None:
+            if catalog.worker_secret is None:
+                await self._decide(Change(_new_proposal(), catalog.version, worker_secret=secrets.token_hex()))
+            return self.history.current.worker_secret
+
+        return await self._propose(attempt)
 
     async def _propose(self, attempt: Callable[[Catalog], Awaitable[T | None]]) -> T:
         """Repeat the attempt on the latest catalog for as long as it gives None, meaning that it lost a race."""

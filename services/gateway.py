@@ -19,11 +19,14 @@ from ingest.probes import probe_routes
 from ingest.producer import AsyncProducer
 from ingest.results.reader import ResultReader
 from ingest.server import serving
+from ingest.store import EventStore
+from ingest.store.owners import Owners
+from ingest.store.writer import StoreWriter
 from processors.queries import revisions
 from schemas.cluster import Cluster
 from schemas.errors import Unavailable
 from services.catalog_log import CatalogLog
-from services.kafka_admin import ensure_topics
+from services.kafka_admin import ensure_entities_topic, ensure_topics
 from services.ports import LOOPBACK
 
 _WORKER_TIMEOUT = aiohttp.ClientTimeout(total=2)
@@ -50,13 +53,18 @@ async def serve_gateway(
         log = await stack.enter_async_context(CatalogLog(cluster, count))
         catalog = CatalogView(log)
         stack.callback(catalog.close)
+        envelopes = EnvelopeWriter(producer, cluster.topics.events, linger_ms)
+        ensure_store_topics = partial(ensure_entities_topic, cluster, count)
+        owners = await stack.enter_async_context(Owners(cluster, count, catalog))
+        store = EventStore(StoreWriter(catalog, envelopes, count, ensure_store_topics), owners, count)
         gateway = Gateway(
             topics=cluster.topics,
             catalog=catalog,
             planner=revisions,
             keys=Keys(admin_key, catalog),
             buffer=Buffer(),
-            intake=Intake(catalog, EnvelopeWriter(producer, cluster.topics.events, linger_ms), count),
+            intake=Intake(catalog, envelopes, count),
+            store=store,
             results=await stack.enter_async_context(ResultReader(cluster, count)),
             stopping=asyncio.Event(),
         )
