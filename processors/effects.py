@@ -1,5 +1,6 @@
 """What processing gives out, collected until the next commit."""
 
+from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -8,6 +9,7 @@ import msgspec
 from schemas.limits import MAX_ROW_BYTES
 
 Result = tuple[int, bool, bytes | None, bytes]  # engine time, whether it is leaving, key, JSON
+EntityChange = tuple[int, bytes, bytes | None]  # engine time, key, and JSON or a tombstone
 
 
 class Results(NamedTuple):
@@ -34,9 +36,10 @@ class Effects:
     results: list[Results] = field(default_factory=list)
     rejected: list[Rejected] = field(default_factory=list)
     parcels: list[tuple[int, bytes]] = field(default_factory=list)  # with the partition that each goes to
+    entities: defaultdict[str, list[EntityChange]] = field(default_factory=lambda: defaultdict(list))  # by app
     rows: int = 0
 
     def take(self) -> "Effects":
-        taken = Effects(self.results, self.rejected, self.parcels, self.rows)
-        self.results, self.rejected, self.parcels, self.rows = [], [], [], 0
+        taken = Effects(self.results, self.rejected, self.parcels, self.entities, self.rows)
+        self.results, self.rejected, self.parcels, self.entities, self.rows = [], [], [], defaultdict(list), 0
         return taken

@@ -32,12 +32,12 @@ def read_event(text: bytes | msgspec.Raw) -> Event:
         raise Refusal(_TOO_DEEP) from None
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
         raise Refusal(f"the event is not a valid JSON object: {error}") from None
-    if size > 2 * MAX_EVENT_DEPTH and _too_deep(bytes(text)):
+    if size > 2 * MAX_EVENT_DEPTH and too_deep(bytes(text)):
         raise Refusal(_TOO_DEEP)
     return event
 
 
-def _too_deep(text: bytes) -> bool:
+def too_deep(text: bytes) -> bool:
     """Judged by the text, since a repeated field name would hide its first value from the decoded event."""
     if text.count(b"{") + text.count(b"[") <= MAX_EVENT_DEPTH:
         return False

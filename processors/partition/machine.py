@@ -3,20 +3,24 @@
 import logging
 from collections import deque
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 
 import msgspec
 
 from processors.effects import Effects, Rejected
+from processors.entities.incoming import readable, split
+from processors.entities.stores import Stores, StoresMark
 from processors.partition.engine import Arrival, Engine, EngineMark, Need
 from processors.partition.retries import Retries
 from processors.partition.shuffle import read_parcel
 from processors.queries.planner import Plan, plan_app
-from processors.stamps import time_of
+from processors.stamps import NEVER, time_of
 from processors.state.store import Changes, Disk, State
 from schemas.catalog import Catalog, History
-from schemas.envelope import RECORD, Barrier, Envelope, Record, Slice, Tick
-from schemas.events import Event
+from schemas.envelope import RECORD, Barrier, Envelope, Erasure, Record, Slice, Tick
+from schemas.event_store import STORE_STREAMS
+from schemas.events import Event, read_event
 from schemas.limits import MIB
 from schemas.wire import pack, unpack
 
@@ -39,6 +43,7 @@ class Checkpoint(msgspec.Struct, array_like=True):
     events_offset: int = 0  # the next to read
     shuffle_offset: int = 0
     changing: str | None = None  # the proposal whose barrier is being passed
+    stores: StoresMark = msgspec.field(default_factory=StoresMark)
 
 
 _CHECKPOINT = msgspec.msgpack.Decoder(Checkpoint)
@@ -76,6 +81,8 @@ class Partition:
         plans = {name: plan_app(name, app) for name, app in self._catalog.apps.items()}
         self._engine = Engine(number, partitions, self.checkpoint.engine, self.state, plans)
         self._retries = Retries(self.state)
+        self._stores = Stores(number, self.checkpoint.stores, self.state, self._engine.effects)
+        self._stores.follow(self._catalog.registrations)
         self._queue: deque[_Queued] = deque()
         self._successor: tuple[Catalog, Plan] | None = None
         self.queued_bytes = 0
@@ -118,6 +125,10 @@ class Partition:
 
     def work(self) -> bool:
         """Do one bounded step, if there is any to do."""
+        cleaned = self._stores.work(self.clock_ms)  # beside the input, so that neither holds the other up
+        return self._follow_input() or cleaned
+
+    def _follow_input(self) -> bool:
         if self._engine.work():
             return True
         if not self._queue:
@@ -129,8 +140,12 @@ class Partition:
         return True
 
     def needs(self) -> list[Need]:
+        needs = self._engine.needs()
+        if self.clock_ms < (due_ms := self._stores.due_ms()) < NEVER:
+            due_ms = min([due_ms, *(need.after_ms for need in needs if not need.stage)])
+            needs = [Need(0, self._engine.frontier, [self.number], due_ms), *(need for need in needs if need.stage)]
         # Queued records will move this partition's own clock.
-        return [need for need in self._engine.needs() if need.stage or not self._queue]
+        return [need for need in needs if need.stage or not self._queue]
 
     def seal(self) -> Commit | None:
         """Everything since the last seal. The disk must have it before the next."""
@@ -162,6 +177,7 @@ class Partition:
                 return self._engine.frontier > before
             self._catalog, self._successor = catalog, None
             self.checkpoint.catalog_version, self.checkpoint.changing = catalog.version, None
+            self._stores.follow(catalog.registrations)
         self._pop()
         return True
 
@@ -192,31 +208,48 @@ class Partition:
                 break
             record = self._pop().record
             if isinstance(record, Envelope):
-                arrivals += [arrival for part in record.slices if (arrival := self._arrival(part, at_ms))]
+                arrivals += [each for part in record.slices if (each := self._arrival(part, queued.at_ms, at_ms))]
+                for claim in record.claims:
+                    self._stores.claim(claim, at_ms)
+            elif isinstance(record, Erasure):
+                self._stores.erase(record, at_ms)
+                if record.scope == "app":
+                    self._retries.forget(record.app)
             elif isinstance(record, Tick):
                 waiting += record.waiting
+        self._stores.end_step(min(at_ms, reach_ms))
         self._engine.arrive([*arrivals, (min(at_ms, reach_ms), None, [])])
         for stage, partition in waiting:
             self._engine.owe(stage, partition)
 
-    def _arrival(self, part: Slice, at_ms: int) -> Arrival | None:
-        if part.retry_id is not None and self._retries.is_repeat(part.retry_id, at_ms):
+    def _arrival(self, part: Slice, stored_at: int, at_ms: int) -> Arrival | None:
+        if part.retry_id is not None and self._retries.is_repeat(part.app, part.retry_id, at_ms):
             return None
         plan = self._engine.plans.get(part.app)
-        if plan is None or part.stream not in plan.inputs:
+        flow = plan.inputs.get(part.stream) if plan else None
+        is_stored = part.stream in STORE_STREAMS
+        if flow is None and not is_stored:
             return None
+        reject = partial(self._reject, part, at_ms)
         try:
-            events = _decode_events(part.events)
+            texts = split(part.events) if is_stored else []
+            events = _decode_events(part.events) if not is_stored else []
         except (ValueError, RecursionError) as error:
-            self._reject(part, at_ms, f"the events are unreadable: {error}", [None])
+            reject(f"the events are unreadable: {error}", None)
             return None
-        self.events_taken += len(events)
+        self.events_taken += len(texts or events)
         if part.routed_by != self._catalog.app(part.app).stream(part.stream).key:
-            self._reject(part, at_ms, "the stream's key changed while the event was on its way", events)
+            for event in texts or events:
+                reject("the stream's key changed while the event was on its way", event)
             return None
-        return at_ms, plan.inputs[part.stream], events
+        if is_stored:
+            taken = self._stores.take(part, texts, stored_at, at_ms, reject)
+            if flow is None:
+                return None
+            events = list(readable([texts[number] for number in taken], read_event, "queries", reject).values())
+        return at_ms, flow, events
 
-    def _reject(self, part: Slice, at_ms: int, reason: str, events: list[Event] | list[None]) -> None:
+    def _reject(self, part: Slice, at_ms: int, reason: str, event: object) -> None:
         effects = self._engine.effects
-        effects.rejected += [Rejected(part.app, at_ms, reason, {"stream": part.stream}, event) for event in events]
-        effects.rows += len(events)
+        effects.rejected.append(Rejected(part.app, at_ms, reason, {"stream": part.stream}, event))
+        effects.rows += 1

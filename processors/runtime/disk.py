@@ -14,12 +14,13 @@ from rocksdict import (
     DBCompressionType,
     Options,
     Rdict,
+    ReadOptions,
     WriteBatch,
     WriteBufferManager,
     WriteOptions,
 )
 
-from processors.state.store import LOCAL, Changes
+from processors.state.store import LOCAL, Changes, Items, View, after
 from schemas.limits import MIB
 from schemas.wire import pack, unpack
 
@@ -81,11 +82,21 @@ class RocksDisk:
         keys = cast(Iterator[bytes], self._database.keys(from_key=prefix))
         return takewhile(lambda key: key.startswith(prefix), keys)
 
+    def scan(self, start: bytes, stop: bytes, backwards: bool = False) -> Items:
+        if start < stop:
+            bounded = ReadOptions()
+            bounded.set_iterate_upper_bound(stop)  # rocksdict's lower bound does not work
+            items = cast(Items, self._database.items(backwards, None if backwards else start, bounded))
+            yield from takewhile(lambda item: item[0] >= start, items)
+
+    def view(self) -> View:
+        return RocksView(self._database)
+
     def write(self, changes: Changes, mark: DiskMark) -> None:
         """All or nothing."""
         batch = WriteBatch(raw_mode=True)
         for prefix in changes.dropped:
-            batch.delete_range(prefix, _after(prefix))
+            batch.delete_range(prefix, after(prefix))
         writes, put = changes.writes, batch.put
         for key in sorted(writes):  # the memtable takes them faster in order
             if (value := writes[key]) is None:
@@ -98,13 +109,45 @@ class RocksDisk:
 
     def wipe(self, mark: DiskMark) -> None:
         batch = WriteBatch(raw_mode=True)
-        batch.delete_range(b"", _after(LOCAL))
+        batch.delete_range(b"", after(LOCAL))
         batch.put(_MARK_KEY, pack(mark))
         self._database.write(batch)
         self.mark = mark
 
 
-def _after(prefix: bytes) -> bytes:
-    """The least key that is greater than all those with the prefix."""
-    stem = prefix.rstrip(b"\xff")
-    return stem[:-1] + bytes([stem[-1] + 1])
+class RocksView:
+    """The disk as it was at one moment. It must be let go of before the database is closed.
+
+    The iterators of rocksdict's snapshots see later writes. But any one iterator keeps to the moment at which it was
+    made, so all scans share one.
+    """
+
+    def __init__(self, database: Rdict) -> None:
+        sequence = None
+        while sequence != (sequence := database.latest_sequence_number()):  # until no write comes between the two
+            self._snapshot, self._iterator = database.snapshot(), database.iter()
+        self._moves = 0
+
+    def get(self, key: bytes) -> bytes | None:
+        try:
+            return cast(bytes, self._snapshot[key])
+        except Exception as error:
+            if str(error) != "key not found":  # it has no class of its own
+                raise
+            return None
+
+    def scan(self, start: bytes, stop: bytes, backwards: bool = False) -> Items:
+        iterator = self._iterator
+        seek, step = (iterator.seek_for_prev, iterator.prev) if backwards else (iterator.seek, iterator.next)
+        seek(stop if backwards else start)
+        if backwards and iterator.valid() and iterator.key() == stop:
+            step()
+        self._moves += 1
+        while iterator.valid() and start <= (key := iterator.key()) < stop:
+            moves = self._moves
+            yield key, iterator.value()
+            if moves != self._moves:  # another scan has used the iterator
+                seek(key)
+            step()
+            self._moves += 1
+        iterator.status()

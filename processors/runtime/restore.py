@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from confluent_kafka import Consumer, KafkaError, KafkaException, TopicCollection, TopicPartition
 from confluent_kafka.admin import AdminClient, ConfigResource, ResourceType
 
+from processors.entities.recovery import with_indexes
 from processors.runtime.clock import now_ms
 from processors.runtime.disk import DiskMark, RocksDisk
-from processors.state.store import Changes
 from schemas.cluster import Cluster
 
 log = logging.getLogger(__name__)
@@ -63,7 +63,7 @@ def restore(cluster: Cluster, changelog: Changelog, partition: int, disk: RocksD
                 else:
                     raise KafkaException(error)
             current_at_ms = started_ms if position >= end else mark.current_at_ms
-            disk.write(Changes(writes=writes), DiskMark(changelog.id, position, current_at_ms))
+            disk.write(with_indexes(disk, writes), DiskMark(changelog.id, position, current_at_ms))
             if time.monotonic() > report_at:
                 log.info("partition %d: restored up to offset %d of %d", partition, position, end)
                 report_at += _REPORT_S

@@ -50,6 +50,10 @@ class Writer:
             self._produce_rows(results)
         for rejected in effects.rejected:
             produce(topics.rejected(rejected.app), rejected.as_json(), None, partition, timestamp=rejected.at)
+        for app, changes in effects.entities.items():
+            topic = topics.entities(app)
+            for at, key, entity in changes:
+                produce(topic, entity, key, partition, None, None, at)
         for destination, parcel in effects.parcels:
             produce(topics.shuffle, parcel, None, destination)
         offsets: list[Any] = []

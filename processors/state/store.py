@@ -1,26 +1,63 @@
 """A partition's key-value state: its disk, with the changes that the disk does not have yet on top."""
 
+import heapq
+from bisect import bisect_left, insort
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import groupby, islice
+from operator import itemgetter
 from typing import Protocol
 
 # Keys that start with this hold what can be rebuilt from the others. They stay out of the changelog.
 LOCAL = b"~"
+
+Items = Iterator[tuple[bytes, bytes]]
+
+_FEW_KEYS = 256  # inserting these one by one is quicker than sorting again
+_key_of = itemgetter(0)
+
+
+def after(prefix: bytes) -> bytes:
+    """The least key that is greater than all those with the prefix."""
+    stem = prefix.rstrip(b"\xff")
+    return stem[:-1] + bytes([stem[-1] + 1])
 
 
 @dataclass
 class Changes:
     dropped: tuple[bytes, ...] = ()  # local prefixes, which go before the writes
     writes: dict[bytes, bytes | None] = field(default_factory=dict)
+    _ordered: list[bytes] = field(default_factory=list, init=False, compare=False)  # made only when a scan needs it
 
     def durable(self) -> list[tuple[bytes, bytes | None]]:
         return [item for item in self.writes.items() if item[0] < LOCAL]
+
+    def scan(self, start: bytes, stop: bytes, backwards: bool) -> Iterator[tuple[bytes, None]]:
+        ordered = self._ordered
+        fresh = list(islice(reversed(self.writes), len(self.writes) - len(ordered)))
+        if len(fresh) > _FEW_KEYS:
+            ordered += fresh
+            ordered.sort()
+        else:
+            for key in fresh:
+                insort(ordered, key)
+        places = range(bisect_left(ordered, start), bisect_left(ordered, stop))
+        return ((ordered[place], None) for place in (reversed(places) if backwards else places))
+
+
+class View(Protocol):
+    def get(self, key: bytes) -> bytes | None: ...
+
+    def scan(self, start: bytes, stop: bytes, backwards: bool = False) -> Items:
+        """The items with `start <= key < stop`."""
 
 
 class Disk(Protocol):
     def read(self, keys: list[bytes]) -> list[bytes | None]: ...
 
     def keys(self, prefix: bytes) -> Iterator[bytes]: ...
+
+    def scan(self, start: bytes, stop: bytes, backwards: bool = False) -> Items: ...
 
 
 class State:
@@ -48,6 +85,18 @@ class State:
             if not writes.keys().isdisjoint(keys):
                 values = [writes.get(key, value) for key, value in zip(keys, values, strict=True)]
         return values
+
+    def scan(self, start: bytes, stop: bytes, backwards: bool = False) -> Items:
+        """Not to be resumed after a write."""
+        layers = self._sealed, self._open
+        sources: list[Iterator[tuple[bytes, bytes | None]]] = [self._disk.scan(start, stop, backwards)]
+        sources += [changes.scan(start, stop, backwards) for changes in layers]
+        for key, items in groupby(heapq.merge(*sources, key=_key_of, reverse=backwards), _key_of):
+            _, value = next(items)  # the disk's, if it has one
+            for changes in layers:
+                value = changes.writes.get(key, None if key.startswith(changes.dropped) else value)
+            if value is not None:
+                yield key, value
 
     def put(self, key: bytes, value: bytes) -> None:
         self._open.writes[key] = value
@@ -89,6 +138,18 @@ class MemoryDisk:
 
     def keys(self, prefix: bytes) -> Iterator[bytes]:
         return iter([key for key in self.values if key.startswith(prefix)])
+
+    def get(self, key: bytes) -> bytes | None:
+        return self.values.get(key)
+
+    def scan(self, start: bytes, stop: bytes, backwards: bool = False) -> Items:
+        return iter(sorted((item for item in self.values.items() if start <= item[0] < stop), reverse=backwards))
+
+    def view(self) -> View:
+        """Later writes do not change it."""
+        copy = MemoryDisk()
+        copy.values = dict(self.values)
+        return copy
 
     def write(self, changes: Changes) -> None:
         for prefix in changes.dropped:

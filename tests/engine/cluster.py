@@ -6,6 +6,7 @@ from collections import defaultdict
 
 import msgspec
 
+from processors.entities.recovery import with_indexes
 from processors.partition.machine import Partition
 from processors.queries import revisions
 from processors.state.store import LOCAL, MemoryDisk
@@ -27,15 +28,16 @@ class Node:
         self.events = []  # (time, record)
         self.shuffle = []
         self.changelog = {}  # compacted
-        self.disk = MemoryDisk()
+        self.disk = cluster.new_disk()
         self._earlier_disk = {}
         self.restart()
 
     def restart(self, disk="kept"):
         """Lose all that is not committed. A stale disk is one from an earlier commit, with the changelog on top."""
         if disk != "kept":
-            local = {key: value for key, value in self._earlier_disk.items() if key.startswith(LOCAL)}
-            self.disk.values = self.changelog | (local if disk == "stale" else {})
+            self.disk.values = dict(self._earlier_disk) if disk == "stale" else {}
+            gone = dict.fromkeys(key for key in self.disk.values if not key.startswith(LOCAL))
+            self.disk.write(with_indexes(self.disk, gone | self.changelog))
         self.partition = Partition(self.number, self.cluster.partitions, self.disk, self.cluster.history)
         self._next_event = self.partition.checkpoint.events_offset
         self._next_parcel = self.partition.checkpoint.shuffle_offset
@@ -107,6 +109,9 @@ class Cluster:
         self.nodes = [Node(self, number) for number in range(partitions)]
         self._random = None if seed is None else random.Random(seed)
         self._crashes = crashes
+
+    def new_disk(self):
+        return MemoryDisk()
 
     def put_stream(self, name, key=None, *, app=APP, reset=False):
         self.revise(lambda old, at: revisions.put_stream(old, name, Stream(key), reset=reset, at=at), app)
