@@ -7,6 +7,8 @@ from services.failure import Failure
 
 LOOPBACK = "127.0.0.1"
 
+_EVERY_INTERFACE = {"": LOOPBACK, "0.0.0.0": LOOPBACK, "::": "::1"}  # each with its loopback address
+
 
 def free_port() -> int:
     return free_ports(1)[0]
@@ -20,8 +22,13 @@ def free_ports(count: int) -> list[int]:
 
 def reachable_address(host: str, port: int) -> str:
     """The host:port at which this machine reaches a server that listens on `host`."""
-    host = {"": LOOPBACK, "0.0.0.0": LOOPBACK, "::": "::1"}.get(host, host)
+    host = _EVERY_INTERFACE.get(host, host)
     return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+
+
+def public_host(host: str) -> str:
+    """Where other machines reach a server that listens on `host`."""
+    return socket.gethostbyname(socket.gethostname()) if host in _EVERY_INTERFACE else host
 
 
 def require_free(host: str, port: int, purpose: str) -> None:

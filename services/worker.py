@@ -15,13 +15,16 @@ from confluent_kafka import KafkaException
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
 from processors.runtime import metrics
+from processors.runtime.reads import ReadService
 from processors.runtime.restore import describe_changelog
 from processors.runtime.worker import Settings, Worker
 from schemas.cluster import Cluster
+from schemas.limits import MAX_BODY_BYTES
+from schemas.reads import READ_PATH
 from services.catalog_log import CatalogLog
 from services.folders import exclusive_use
 from services.kafka_admin import ensure_topics
-from services.ports import reachable_address
+from services.ports import public_host, reachable_address
 
 log = logging.getLogger(__name__)
 
@@ -36,13 +39,14 @@ def run_worker(
     data_dir: Path,
     host: str,
     port: int,
+    advertised_host: str | None,
     commit_interval_ms: int,
     session_timeout_ms: int,
 ) -> NoReturn:
     """Serve until SIGTERM or SIGINT, or until anything fails, and then end the process."""
     with exclusive_use(data_dir, "worker"):
         count = ensure_topics(cluster, partitions)
-        url = f"http://{reachable_address(host, port)}"
+        url = f"http://{reachable_address(advertised_host or public_host(host), port)}"
         settings = Settings(cluster, count, data_dir.absolute(), url, commit_interval_ms, session_timeout_ms)
         uvloop.run(_serve(settings, host, port))
 
@@ -54,7 +58,9 @@ async def _serve(settings: Settings, host: str, port: int) -> NoReturn:
     async with AsyncExitStack() as stack:
         catalog = await stack.enter_async_context(CatalogLog(settings.cluster, settings.partitions))
         worker = Worker(settings, await asyncio.to_thread(describe_changelog, settings.cluster), catalog)
-        runner = web.AppRunner(_probes(worker), access_log=None)
+        application = web.Application(client_max_size=MAX_BODY_BYTES)
+        application.add_routes([*_probes(worker), web.post(READ_PATH, ReadService(catalog, worker.answer).handle)])
+        runner = web.AppRunner(application, access_log=None)
         await runner.setup()
         await web.TCPSite(runner, host, port).start()
         gc.freeze()
@@ -72,7 +78,7 @@ async def _serve(settings: Settings, host: str, port: int) -> NoReturn:
         os._exit(1)
 
 
-def _probes(worker: Worker) -> web.Application:
+def _probes(worker: Worker) -> list[web.RouteDef]:
     async def alive(request: web.Request) -> web.Response:
         return web.json_response({"status": "alive"})
 
@@ -82,6 +88,4 @@ def _probes(worker: Worker) -> web.Application:
     async def figures(request: web.Request) -> web.Response:
         return web.Response(body=generate_latest(metrics.REGISTRY), headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4})
 
-    application = web.Application()
-    application.add_routes([web.get("/healthz", alive), web.get("/readyz", ready), web.get("/metrics", figures)])
-    return application
+    return [web.get("/healthz", alive), web.get("/readyz", ready), web.get("/metrics", figures)]

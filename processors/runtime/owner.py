@@ -12,6 +12,7 @@ from typing import TypeVar
 
 from faust.types import TP
 
+from processors.entities.reader import answer
 from processors.partition.engine import Need
 from processors.partition.machine import Commit, Partition
 from processors.runtime import metrics
@@ -26,6 +27,7 @@ from schemas.cluster import Cluster
 from schemas.errors import Unavailable
 from schemas.limits import MIB
 from schemas.protocols import CatalogFeed
+from schemas.reads import Page, Read
 
 log = logging.getLogger(__name__)
 
@@ -44,6 +46,7 @@ class Shared:
     catalog: CatalogFeed
     store: Store
     feed: Feed
+    hurry: asyncio.Event  # starts the next round at once
 
 
 class Owner:
@@ -63,6 +66,8 @@ class Owner:
         self._has_work = True
         self._needs: list[Need] = []
         self._waits = Waits()
+        self._readers = 0  # that wait for a commit
+        self._progress = asyncio.Event()
         self._undecided: tuple[str | None, float] = (None, 0.0)
 
     @property
@@ -98,6 +103,7 @@ class Owner:
         self._released.set()
         self._partition = None
         self._shared.feed.wanted -= {self._events, self._shuffle}
+        self._wake_readers()
         await asyncio.to_thread(self._thread.shutdown)
         self._shared.store.close(self.number)
 
@@ -129,9 +135,25 @@ class Owner:
 
     @property
     def has_backlog(self) -> bool:
-        """Whether waiting for the next round would hold the input back."""
+        """Whether waiting for the next round would hold the input or a reader back."""
         partition = self._partition
-        return partition is not None and not partition.undecided and self._has_work and self._is_loaded(partition)
+        if partition is None or partition.undecided or not self._has_work:
+            return False
+        return bool(self._readers) or partition.full or partition.queued_bytes >= _QUEUE_BYTES
+
+    async def answer(self, offset: int, read: Read) -> Page:
+        """From the disk, once it has all that came before the offset."""
+        self._readers += 1
+        try:
+            while self.serving and self.committed[self._events] < offset:
+                if self.has_backlog:
+                    self._shared.hurry.set()
+                await self._progress.wait()
+        finally:
+            self._readers -= 1
+        if not self.serving:
+            raise Unavailable("its worker is restoring it, or handing it over")
+        return answer(self._disk.view(), read)
 
     async def turn(self, seconds: float) -> bool:
         """Work for about this long at most, and start the commit. Says whether work is left."""
@@ -150,6 +172,7 @@ class Owner:
         partition.events_taken = 0
         if commit := partition.seal():
             self._writing = self._in_thread(lambda: self._commit(commit))
+            self._writing.add_done_callback(self._wake_readers)
         self._needs = partition.needs()
         self._regulate()
         return worked
@@ -181,9 +204,9 @@ class Owner:
             (wanted.discard if partition.queued_bytes >= _QUEUE_BYTES else wanted.add)(self._events)
             (wanted.discard if partition.full else wanted.add)(self._shuffle)
 
-    @staticmethod
-    def _is_loaded(partition: Partition) -> bool:
-        return partition.full or partition.queued_bytes >= _QUEUE_BYTES
+    def _wake_readers(self, _: object = None) -> None:
+        self._progress.set()
+        self._progress.clear()
 
     def _report_expired(self, start: int, end: int) -> None:
         log.error(

@@ -20,6 +20,7 @@ from processors.runtime.restore import Changelog
 from schemas.cluster import Cluster
 from schemas.errors import Unavailable
 from schemas.protocols import CatalogFeed
+from schemas.reads import WORKER_CLIENT_ID, Page, Question
 
 log = logging.getLogger(__name__)
 
@@ -59,7 +60,7 @@ class Worker:
         app.on_partitions_revoked.connect(self._on_revoked)
         app.on_partitions_assigned.connect(self._on_assigned)  # type: ignore[arg-type]
         store = cast(Store, cast(Any, table).data)
-        self._shared = Shared(settings.cluster, settings.partitions, changelog, catalog, store, feed)
+        self._shared = Shared(settings.cluster, settings.partitions, changelog, catalog, store, feed, self._backlog)
         metrics.PARTITIONS.labels("serving").set_function(lambda: len(self.served))
         metrics.PARTITIONS.labels("restoring").set_function(lambda: len(self._owners) - len(self.served))
 
@@ -70,6 +71,11 @@ class Worker:
     @property
     def ready(self) -> bool:
         return self._assigned and len(self.served) == len(self._owners)
+
+    async def answer(self, question: Question) -> Page:
+        if (owner := self._owners.get(question.partition)) is None:
+            raise Unavailable("it is moving to another worker")
+        return await owner.answer(question.offset, question.read)
 
     async def run(self, stop: Awaitable[object]) -> None:
         """Until `stop`, or the first failure, which is raised. Only a new process can go on after that."""
@@ -195,7 +201,7 @@ def _faust_app(settings: Settings, feed: Feed) -> App:
         settings.data_dir,
         broker=[f"kafka://{server.strip()}" for server in settings.cluster.bootstrap.split(",")],
         canonical_url=settings.url,
-        broker_client_id="headrace-worker",
+        broker_client_id=WORKER_CLIENT_ID + settings.url,
         broker_session_timeout=session_s,
         broker_heartbeat_interval=min(1.0, session_s / 4),
         broker_request_timeout=max(90.0, session_s),

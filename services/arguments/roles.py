@@ -45,6 +45,9 @@ def worker(
     data_dir: DataDir = DATA_DIR,
     host: Host = LOOPBACK,
     port: Port = 7071,
+    advertised_host: Annotated[
+        str | None, flag("advertised-host", "Where gateways reach it. Default: --host, or this machine's address.")
+    ] = None,
     commit_interval_ms: Annotated[int, flag("commit-interval-ms", "How often results are committed.", min=1)] = 100,
     session_timeout_ms: Annotated[
         int, flag("session-timeout-ms", "How long a silent worker keeps its partitions.", min=1)
@@ -54,4 +57,4 @@ def worker(
     from services.commands.roles import cluster_at, run_worker_role
 
     cluster = cluster_at(kafka, prefix)
-    run_worker_role(cluster, partitions, data_dir, host, port, commit_interval_ms, session_timeout_ms)
+    run_worker_role(cluster, partitions, data_dir, host, port, advertised_host, commit_interval_ms, session_timeout_ms)

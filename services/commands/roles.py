@@ -61,6 +61,7 @@ def run_worker_role(
     data_dir: Path,
     host: str,
     port: int,
+    advertised_host: str | None,
     commit_interval_ms: int,
     session_timeout_ms: int,
 ) -> NoReturn:
@@ -75,6 +76,7 @@ def run_worker_role(
         data_dir=data_dir,
         host=host,
         port=port,
+        advertised_host=advertised_host,
         commit_interval_ms=commit_interval_ms,
         session_timeout_ms=session_timeout_ms,
     )
