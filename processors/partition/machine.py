@@ -18,7 +18,7 @@ from processors.queries.planner import Plan, plan_app
 from processors.stamps import NEVER, time_of
 from processors.state.store import Changes, Disk, State
 from schemas.catalog import Catalog, History
-from schemas.envelope import RECORD, Barrier, Envelope, Erasure, Record, Slice, Tick
+from schemas.envelope import RECORD, Barrier, Claim, Envelope, Erasure, Record, Slice, Tick
 from schemas.event_store import STORE_STREAMS
 from schemas.events import Event, read_event
 from schemas.limits import MIB
@@ -210,7 +210,8 @@ class Partition:
             if isinstance(record, Envelope):
                 arrivals += [each for part in record.slices if (each := self._arrival(part, queued.at_ms, at_ms))]
                 for claim in record.claims:
-                    self._stores.claim(claim, at_ms)
+                    if not self._is_repeat(claim, at_ms):
+                        self._stores.claim(claim, at_ms)
             elif isinstance(record, Erasure):
                 self._stores.erase(record, at_ms)
                 if record.scope == "app":
@@ -222,8 +223,11 @@ class Partition:
         for stage, partition in waiting:
             self._engine.owe(stage, partition)
 
+    def _is_repeat(self, part: Slice | Claim, at_ms: int) -> bool:
+        return part.retry_id is not None and self._retries.is_repeat(part.app, part.retry_id, at_ms)
+
     def _arrival(self, part: Slice, stored_at: int, at_ms: int) -> Arrival | None:
-        if part.retry_id is not None and self._retries.is_repeat(part.app, part.retry_id, at_ms):
+        if self._is_repeat(part, at_ms):
             return None
         plan = self._engine.plans.get(part.app)
         flow = plan.inputs.get(part.stream) if plan else None
