@@ -4,9 +4,9 @@ import asyncio
 import logging
 import time
 from collections.abc import Callable
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
-from schemas.catalog import AccessKey, App, Catalog, History, Stream
+from schemas.catalog import AccessKey, App, Catalog, History, Registration, Stream
 from schemas.errors import Unavailable
 from schemas.limits import ROUTING_LEASE_MS
 
@@ -14,6 +14,13 @@ _log = logging.getLogger(__name__)
 
 _LEASE_S = ROUTING_LEASE_MS / 1000
 _PROBE_PAUSE_S = 0.1
+
+
+class Amendment(NamedTuple):
+    """Entries to put, or with None to delete."""
+
+    keys: dict[str, AccessKey | None]  # by digest
+    registrations: dict[str, Registration | None]  # one at the most
 
 
 class CatalogStore(Protocol):
@@ -31,8 +38,8 @@ class CatalogStore(Protocol):
     async def open_stream(self, app: str, name: str) -> Stream:
         """Give the stream, adding it as keyless if it is unknown."""
 
-    async def put_key(self, digest: str, key: AccessKey | None) -> None:
-        """None deletes the key."""
+    async def amend(self, edit: Callable[[Catalog], Amendment]) -> Catalog:
+        """Apply what `edit` gives for the latest catalog, and give the outcome."""
 
     async def worker_secret(self) -> str:
         """Made on first use."""

@@ -7,8 +7,10 @@ from aiohttp import web
 
 from ingest.bodies import Buffer
 from ingest.catalog import CatalogView
+from ingest.event_api.recorder import Recorder
 from ingest.intake import Intake
 from ingest.keys import Keys
+from ingest.registry import Registry
 from ingest.results.reader import ResultReader
 from ingest.store import EventStore
 from schemas.protocols import Planner
@@ -24,6 +26,9 @@ class Gateway:
     buffer: Buffer
     intake: Intake
     store: EventStore
+    registry: Registry
+    recorder: Recorder
+    max_batch: int  # events in one batch of the Event API
     results: ResultReader
     stopping: asyncio.Event
 

@@ -2,24 +2,38 @@
 
 import hashlib
 import hmac
+import re
 import secrets
+from typing import NamedTuple
 
 from aiohttp import web
 
 from ingest.catalog import CatalogView
 from ingest.errors import HttpError
 from ingest.names import checked_name
-from schemas.catalog import AccessKey, Right
+from schemas.catalog import DEFAULT_APP, AccessKey, Catalog, Right
 from schemas.errors import Refusal
 
-_ADMIN_APP = "default"
+_KEY_CHARS = 64
 _PREFIX_CHARS = 15
 
 
-def new_key(apps: list[str], rights: list[Right]) -> tuple[str, AccessKey]:
-    """Gives the secret, and what the catalog keeps of it."""
-    secret = f"hr_{secrets.token_hex(30)}"
-    return secret, AccessKey(secret[:_PREFIX_CHARS], apps, rights)
+class Grant(NamedTuple):
+    app: str
+    events: list[str]  # the only events that the key may send, unless it is empty
+    version: int  # of the catalog that said so
+
+
+def new_key(apps: list[str], rights: list[Right], events: list[str], carried: str | None) -> tuple[str, AccessKey]:
+    """Gives the secret, and what the catalog keeps of it. `carried` is a key that is in use already."""
+    if carried is None:
+        secret = f"hr_{secrets.token_urlsafe(_KEY_CHARS)}"[:_KEY_CHARS]
+        return secret, AccessKey(secret[:_PREFIX_CHARS], apps, rights, events)
+    if not re.fullmatch("[!-~]{1,256}", carried):
+        raise Refusal("an access key has 1 to 256 printable ASCII characters, and no space")
+    # The random part tells apart keys that begin alike.
+    shown = carried[: min(len(carried) // 4, _PREFIX_CHARS)]
+    return carried, AccessKey(f"{shown}~{secrets.token_hex(4)}", apps, rights, events)
 
 
 def digest_of(secret: str) -> str:
@@ -27,43 +41,62 @@ def digest_of(secret: str) -> str:
     return hashlib.sha256(secret.encode(errors="surrogatepass")).hexdigest()
 
 
+def granted(request: web.Request, key: AccessKey | None, catalog: Catalog, *sufficient: Right) -> Grant:
+    """The app that the request is for, if the key has one of these rights there. None stands for the admin key."""
+    app = request.match_info.get("app", request.query.get("app"))
+    if key is None:
+        return Grant(DEFAULT_APP if app is None else checked_name(app, "app"), [], catalog.version)
+    if not any(right in key.rights for right in sufficient):
+        raise HttpError(403, f"this key lacks the right to {' or '.join(sufficient)}")
+    if app is None:
+        if len(key.apps) > 1:
+            raise Refusal("this key has several apps; choose one with ?app=")
+    elif app not in key.apps:
+        raise HttpError(403, "this key is not granted that app")
+    return Grant(app or key.apps[0], key.events, catalog.version)
+
+
 class Keys:
     def __init__(self, admin_key: str, catalog: CatalogView) -> None:
         if not admin_key.strip():
             raise Refusal("the admin key is empty")
-        self._admin_digest = digest_of(admin_key.strip())
+        self.admin_digest = digest_of(admin_key.strip())
         self._catalog = catalog
 
     async def authorize(self, request: web.Request, *sufficient: Right) -> str:
-        """Give the app that the request is for, if its key has one of these rights there."""
-        key = await self._identify(request)
-        app = request.query.get("app")
-        if key is None:
-            return _ADMIN_APP if app is None else checked_name(app, "app")
-        if not any(right in key.rights for right in sufficient):
-            raise HttpError(403, f"this key lacks the right to {' or '.join(sufficient)}")
-        if app is None:
-            if len(key.apps) > 1:
-                raise Refusal("this key has several apps; choose one with ?app=")
-            return key.apps[0]
-        if app not in key.apps:
-            raise HttpError(403, "this key is not granted that app")
-        return app
+        """Give the app that the request is for, if its key has one of these rights there, with no list of events."""
+        grant = await self.grant(request, *sufficient)
+        if grant.events:
+            raise HttpError(403, "this key may only send the events on its list")
+        return grant.app
+
+    async def grant(self, request: web.Request, *sufficient: Right) -> Grant:
+        """The caller has to enforce the key's list of events."""
+        return granted(request, await self.identify(request), self._catalog.store.history.current, *sufficient)
 
     async def require_admin(self, request: web.Request) -> None:
-        if await self._identify(request) is not None:
+        if await self.identify(request) is not None:
             raise HttpError(403, "only the admin key may do this")
 
-    async def _identify(self, request: web.Request) -> AccessKey | None:
+    async def identify(self, request: web.Request) -> AccessKey | None:
         """None stands for the admin key."""
-        digest = digest_of(_presented_secret(request))
-        if hmac.compare_digest(digest, self._admin_digest):
+        secret = _presented_secret(request)
+        if self._is_admin(digest_of(secret)):
             return None
-        # A key that the lease does not know may have just been created through another gateway.
-        key = (await self._catalog.leased()).keys.get(digest) or (await self._catalog.latest()).keys.get(digest)
-        if key is None:
+        try:
+            return self.look_up(secret, await self._catalog.leased())
+        except HttpError:
+            # It may have just been created through another gateway.
+            return self.look_up(secret, await self._catalog.latest())
+
+    def look_up(self, secret: str, catalog: Catalog) -> AccessKey | None:
+        digest = digest_of(secret)
+        if digest not in catalog.keys and not self._is_admin(digest):
             raise HttpError(401, "the access key is not valid")
-        return key
+        return catalog.keys.get(digest)
+
+    def _is_admin(self, digest: str) -> bool:
+        return hmac.compare_digest(digest, self.admin_digest)
 
 
 def _presented_secret(request: web.Request) -> str:

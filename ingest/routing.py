@@ -40,8 +40,11 @@ class Routed(NamedTuple):
     rejected: list[Rejection]
 
 
-def batch_id(app: str, stream: str, idempotency_key: str, body: bytes) -> bytes:
-    digest = hashlib.sha256(msgspec.msgpack.encode((app, stream, idempotency_key.encode(errors="surrogatepass"))))
+def batch_id(app: str, stream: str, era: object, idempotency_key: str | None, body: bytes) -> bytes | None:
+    """`era` changes when the events are erased, after which sending them again is no repeat."""
+    if not idempotency_key:
+        return None
+    digest = hashlib.sha256(msgspec.msgpack.encode((app, stream, era, idempotency_key.encode(errors="surrogatepass"))))
     digest.update(body)
     return digest.digest()
 

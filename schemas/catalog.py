@@ -10,6 +10,8 @@ from schemas.event_store import STORE_KEY, STORE_STREAMS
 FieldType = Literal["string", "integer", "float", "boolean", "object", "array"]
 Right = Literal["write", "read", "manage"]
 
+DEFAULT_APP = "default"  # the admin key's own
+
 T = TypeVar("T")
 
 
@@ -51,12 +53,16 @@ class Registration(msgspec.Struct, frozen=True, omit_defaults=True):
     description: str = ""
     channels: list[str] = []
     retention: Retention | None = None
+    life: int = 0  # the catalog version that made it, which tells it from a deleted app of the same name
+    emptied: dict[str, int] = {}  # by channel: how often its events were deleted
+    closing_channels: list[str] = []  # shut, but not yet erased
 
 
 class AccessKey(msgspec.Struct, frozen=True):
     prefix: str  # the first characters, to recognise it by
     apps: list[str]
     rights: list[Right]
+    events: list[str] = []  # the only events that it may send, unless this is empty
 
 
 class Catalog(msgspec.Struct, frozen=True):
@@ -69,6 +75,9 @@ class Catalog(msgspec.Struct, frozen=True):
 
     def app(self, name: str) -> App:
         return self.apps.get(name) or App()
+
+    def channels(self, app: str) -> list[str]:
+        return self.registrations[app].channels if app in self.registrations else []
 
 
 class Change(msgspec.Struct, frozen=True, omit_defaults=True, tag="change"):

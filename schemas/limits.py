@@ -16,9 +16,12 @@ MAX_TIME_MS = (1 << 42) - 1  # the year 2109
 
 # Apps, streams and queries. Names become parts of topic names, where Kafka confuses "." with "_".
 NAME_PATTERN = r"[A-Za-z0-9_][A-Za-z0-9_-]{0,79}"
+CHANNEL_PATTERN = r"[A-Za-z0-9-]{1,16}"
 
 RETRY_MEMORY_MS = 24 * 3600 * 1000  # how long a repeated batch is recognised
 
 MAX_BATCH_EVENTS = 500_000  # in one request
 MAX_STREAMS = 10_000  # of one app
+MAX_CHANNELS = 1000  # of one app
+EVENT_API_BATCH = 50  # PredictionIO's limit, which a flag of the gateway raises
 ROUTING_LEASE_MS = 1000  # how old the view of the catalog that a gateway routes on may be

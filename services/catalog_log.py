@@ -5,12 +5,15 @@ import random
 import secrets
 import time
 import uuid
-from collections.abc import Awaitable, Callable, Mapping
-from contextlib import AsyncExitStack, suppress
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from typing import NoReturn, Self, TypeVar
 
+from msgspec.structs import replace
+
+from ingest.catalog import Amendment
 from ingest.producer import AsyncProducer
-from schemas.catalog import Abandon, AccessKey, App, Catalog, Change, History, Stream
+from schemas.catalog import Abandon, App, Catalog, Change, History, Retention, Stream, applied
 from schemas.cluster import Cluster
 from schemas.envelope import Barrier
 from schemas.errors import Refusal, Unavailable
@@ -94,13 +97,22 @@ class CatalogLog:
 
         return await self._propose(attempt)
 
-    async def put_key(self, digest: str, key: AccessKey | None) -> None:
-        """None deletes the key."""
+    async def amend(self, edit: Callable[[Catalog], Amendment]) -> Catalog:
+        """Apply what `edit` gives for the latest catalog. `edit` is pure, and may be called several times."""
 
-        async def attempt(catalog: Catalog) -> Change | None:
-            return await self._decide(Change(_new_proposal(), catalog.version, keys={digest: key}))
+        async def attempt(catalog: Catalog) -> Catalog | None:
+            keys, registrations = edit(catalog)
+            change = Change(_new_proposal(), catalog.version, keys=keys, registrations=registrations)
+            amended = applied(catalog, change)
+            if (amended.keys, amended.registrations) == (catalog.keys, catalog.registrations):
+                return catalog
+            for app in registrations:
+                if _retention(amended, app) != _retention(catalog, app):
+                    async with self._barriers(change.proposal, catalog) as cut:
+                        return amended if await self._decide(replace(change, app=app, cut=cut)) else None
+            return amended if await self._decide(change) else None
 
-        await self._propose(attempt)
+        return await self._propose(attempt)
 
     async def worker_secret(self) -> str:
         """Made on first use. Whoever can read it here can read the events too."""
@@ -145,22 +157,24 @@ class CatalogLog:
             return None
 
         proposal = _new_proposal()
-        try:
-            cut = max(*await self._write_barriers(proposal), catalog.cut) + 1
+        async with self._barriers(proposal, catalog) as cut:
             revised = await asyncio.to_thread(plan, app, cut)
             streams, changed = _difference(app.streams, revised.streams), _difference(app.queries, revised.queries)
             accepted = await self._decide(Change(proposal, catalog.version, cut, name, streams, changed))
+        return revised if accepted else None
+
+    @asynccontextmanager
+    async def _barriers(self, proposal: str, catalog: Catalog) -> AsyncIterator[int]:
+        """Writes them, and gives the cut. The block has to decide the proposal."""
+        topic, barrier = self._cluster.topics.events, pack(Barrier(proposal))
+        try:
+            times = await asyncio.gather(*(self._producer.send(topic, p, barrier) for p in range(self._partitions)))
+            yield max(*times, catalog.cut) + 1
         except BaseException:
             # Only to spare the workers their wait: they abandon an undecided proposal themselves.
             with suppress(Unavailable, TimeoutError):
                 await asyncio.wait_for(self.abandon(proposal), _ABANDON_GRACE_S)
             raise
-        return revised if accepted else None
-
-    async def _write_barriers(self, proposal: str) -> list[int]:
-        """Gives the `LogAppendTime` of each."""
-        topic, barrier = self._cluster.topics.events, pack(Barrier(proposal))
-        return await asyncio.gather(*(self._producer.send(topic, p, barrier) for p in range(self._partitions)))
 
     async def _decide(self, entry: Change | Abandon) -> Change | None:
         """Append the entry, and give its proposal's outcome."""
@@ -183,6 +197,10 @@ class CatalogLog:
 
 def _new_proposal() -> str:
     return uuid.uuid4().hex
+
+
+def _retention(catalog: Catalog, app: str) -> Retention | None:
+    return catalog.registrations[app].retention if app in catalog.registrations else None
 
 
 def _check_stream_count(count: int) -> None:

@@ -21,7 +21,7 @@ Kind = Literal["streams", "queries"]
 
 _TIMEOUTS = (5, 45)  # to connect, and to read; a followed query sends a heartbeat well within that
 _PASSING_STATUSES = (429, 502, 503, 504)  # the last three also come from a proxy whose gateway is away
-_LOST_CONNECTION = (requests.ConnectionError, requests.Timeout, requests.exceptions.ChunkedEncodingError)
+LOST_CONNECTION = (requests.ConnectionError, requests.Timeout, requests.exceptions.ChunkedEncodingError)
 _LOCAL_URL = re.compile(r"http://(127\.0\.0\.1|localhost|\[::1\])(:|/|$)")
 _FIRST_PAUSE = 0.1
 _LONGEST_PAUSE = 2.0
@@ -130,7 +130,7 @@ class Client:
                 if not reply.headers.get("Content-Type", "").startswith("text/event-stream"):
                     raise Failure(f"{self._url} does not answer like a Headrace gateway")
                 patience = math.inf
-                with suppress(*_LOST_CONNECTION):
+                with suppress(*LOST_CONNECTION):
                     for event in _server_sent_events(reply):
                         if b"id" in event:
                             cursor = event[b"id"].decode()
@@ -155,7 +155,7 @@ class Client:
                 pause = max(pause, int(asked)) if asked.isdecimal() else pause
             except requests.exceptions.SSLError as error:
                 raise Failure(f"no secure connection to {self._url}: {error}") from None
-            except _LOST_CONNECTION:
+            except LOST_CONNECTION:
                 obstacle = f"no gateway answers at {self._url}"
             if time.monotonic() + pause > deadline:
                 raise Failure(obstacle)

@@ -12,11 +12,14 @@ from ingest import native
 from ingest.bodies import Buffer
 from ingest.catalog import CatalogView
 from ingest.envelopes import EnvelopeWriter
+from ingest.event_api import routes as event_api
+from ingest.event_api.recorder import Recorder
 from ingest.gateway import Gateway
 from ingest.intake import Intake
 from ingest.keys import Keys
 from ingest.probes import probe_routes
 from ingest.producer import AsyncProducer
+from ingest.registry import Registry
 from ingest.results.reader import ResultReader
 from ingest.server import serving
 from ingest.store import EventStore
@@ -25,8 +28,9 @@ from ingest.store.writer import StoreWriter
 from processors.queries import revisions
 from schemas.cluster import Cluster
 from schemas.errors import Unavailable
+from schemas.limits import EVENT_API_BATCH
 from services.catalog_log import CatalogLog
-from services.kafka_admin import ensure_entities_topic, ensure_topics
+from services.kafka_admin import empty_app_topics, ensure_entities_topic, ensure_topics
 from services.ports import LOOPBACK
 
 _WORKER_TIMEOUT = aiohttp.ClientTimeout(total=2)
@@ -41,6 +45,7 @@ async def serve_gateway(
     admin_key: str,
     worker_ports: Sequence[int] = (),
     linger_ms: int = 5,
+    max_batch: int = EVENT_API_BATCH,
 ) -> None:
     """Serve until SIGTERM or SIGINT, and then finish the requests in flight.
 
@@ -57,19 +62,28 @@ async def serve_gateway(
         ensure_store_topics = partial(ensure_entities_topic, cluster, count)
         owners = await stack.enter_async_context(Owners(cluster, count, catalog))
         store = EventStore(StoreWriter(catalog, envelopes, count, ensure_store_topics), owners, count)
+        registry = Registry(catalog, store, partial(empty_app_topics, cluster))
+        recorder = Recorder(store)
         gateway = Gateway(
             topics=cluster.topics,
             catalog=catalog,
             planner=revisions,
             keys=Keys(admin_key, catalog),
             buffer=Buffer(),
-            intake=Intake(catalog, envelopes, count),
+            intake=Intake(catalog, envelopes, count, registry, store, recorder),
             store=store,
+            registry=registry,
+            recorder=recorder,
+            max_batch=max_batch,
             results=await stack.enter_async_context(ResultReader(cluster, count)),
             stopping=asyncio.Event(),
         )
         session = await stack.enter_async_context(aiohttp.ClientSession(timeout=_WORKER_TIMEOUT))
-        routes = [*native.ROUTES, *probe_routes(partial(_check_workers, session, worker_ports, count))]
+        routes = [
+            *native.ROUTES,
+            *event_api.ROUTES,
+            *probe_routes(partial(_check_workers, session, worker_ports, count)),
+        ]
         for number in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(number, gateway.stopping.set)
         await stack.enter_async_context(serving(gateway, routes, host, port))

@@ -1,17 +1,18 @@
 """Creates Headrace's topics, and verifies those that exist. Everything here blocks."""
 
+import re
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from confluent_kafka import KafkaError, KafkaException
-from confluent_kafka.admin import AdminClient, ConfigResource, ResourceType
+from confluent_kafka import OFFSET_END, KafkaError, KafkaException, TopicPartition
+from confluent_kafka.admin import AdminClient, AlterConfigOpType, ConfigEntry, ConfigResource, ResourceType
 from confluent_kafka.cimpl import NewTopic
 
 from schemas.cluster import Cluster
 from schemas.errors import Refusal, Unavailable
-from schemas.limits import MAX_PARTITIONS, MAX_RECORD_BYTES, MIB
+from schemas.limits import MAX_PARTITIONS, MAX_RECORD_BYTES, MIB, NAME_PATTERN
 
 DEFAULT_PARTITIONS = 8
 
@@ -50,7 +51,11 @@ _CHANGELOG = _Settings(
 )
 _CATALOG = _Settings({"cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1"})
 _OUTPUT = _Settings({"message.timestamp.type": "CreateTime"}, {"cleanup.policy": "delete", **_WEEK})
-_ENTITIES = _Settings({"cleanup.policy": "compact"}, {"max.compaction.lag.ms": str(7 * 24 * _HOUR_MS)})
+# Its policy includes "delete" for a moment while it is emptied, so that is not required, and no retention applies.
+_ENTITIES = _Settings(
+    {"retention.ms": "-1", "retention.bytes": "-1"},
+    {"cleanup.policy": "compact", "max.compaction.lag.ms": str(7 * 24 * _HOUR_MS)},
+)
 
 
 def ensure_topics(cluster: Cluster, partitions: int | None) -> int:
@@ -83,6 +88,21 @@ def ensure_app_topics(cluster: Cluster, partitions: int, app: str, queries: Iter
 def ensure_entities_topic(cluster: Cluster, partitions: int, app: str) -> None:
     with _administer(cluster, _REQUEST_TIMEOUT_S) as admin:
         admin.ensure({cluster.topics.entities(app): _ENTITIES, cluster.topics.rejected(app): _OUTPUT}, partitions)
+
+
+def empty_app_topics(cluster: Cluster, app: str) -> None:
+    """The topics stay, because a worker's producer does not survive the deletion of one that it has written to."""
+    topics = cluster.topics
+    with _administer(cluster, _START_TIMEOUT_S) as admin:
+        for name, partitions in admin.partition_counts().items():
+            if name == topics.entities(app):
+                admin.set_policy(name, "compact,delete")  # Kafka deletes no records of a topic that is only compacted
+                try:
+                    admin.empty(name, partitions)
+                finally:
+                    admin.set_policy(name, "compact")
+            elif name == topics.rejected(app) or re.fullmatch(re.escape(topics.results(app, "")) + NAME_PATTERN, name):
+                admin.empty(name, partitions)
 
 
 class _Admin:
@@ -125,6 +145,29 @@ class _Admin:
                 return len(topic.partitions)
             time.sleep(0.02)
         raise Unavailable(f"topic {name} has partitions without a leader")
+
+    def partition_counts(self) -> dict[str, int]:
+        topics = self._client.list_topics(timeout=self._timeout_s).topics
+        return {name: len(topic.partitions) for name, topic in topics.items()}
+
+    def set_policy(self, name: str, policy: str) -> None:
+        entry = ConfigEntry("cleanup.policy", policy, incremental_operation=AlterConfigOpType.SET)
+        resource = ConfigResource(ResourceType.TOPIC, name, incremental_configs=[entry])
+        self._client.incremental_alter_configs([resource], request_timeout=self._timeout_s)[resource].result()
+
+    def empty(self, name: str, partitions: int) -> None:
+        """Waits for the topic's policy to allow it, since brokers learn of a setting a moment after its change."""
+        deadline = time.monotonic() + self._timeout_s
+        ends = [TopicPartition(name, partition, OFFSET_END) for partition in range(partitions)]
+        while True:
+            try:
+                for deletion in self._client.delete_records(ends, request_timeout=self._timeout_s).values():
+                    deletion.result()
+                return
+            except KafkaException as error:
+                if error.args[0].code() != KafkaError.POLICY_VIOLATION or time.monotonic() > deadline:
+                    raise
+            time.sleep(0.05)
 
     def verify(self, name: str, settings: _Settings, partitions: int) -> None:
         found = self.partition_count(name)

@@ -1,5 +1,7 @@
 """Headrace's own HTTP API, under /v1."""
 
-from ingest.native import events, keys, queries, results, streams
+from ingest.native import apps, entities, events, keys, queries, results, streams, transfer
 
-ROUTES = [*events.routes, *streams.routes, *queries.routes, *results.routes, *keys.routes]
+ROUTES = [
+    route for module in (events, streams, queries, results, entities, apps, transfer, keys) for route in module.routes
+]

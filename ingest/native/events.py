@@ -16,7 +16,7 @@ _LINE_TYPES = ("application/x-ndjson", "application/ndjson", "application/jsonl"
 @routes.post("/v1/streams/{name}/events")
 async def post_events(request: web.Request) -> web.Response:
     gateway = request.app[GATEWAY]
-    app = await gateway.keys.authorize(request, "write")
+    grant = await gateway.keys.grant(request, "write")
     stream = checked_name(request.match_info["name"], "stream")
     content_type = request.headers.get("Content-Type", "").lower()
     if content_type.startswith("multipart/"):
@@ -25,5 +25,7 @@ async def post_events(request: web.Request) -> web.Response:
     with Upload(gateway.buffer) as upload:
         body = await upload.read(request)
         texts = await work_on(len(body), lambda: split_events(body, declared_as_lines=declared_as_lines))
-        routed = await gateway.intake.take(app, stream, texts, body, request.headers.get("Idempotency-Key"))
-    return json_reply({"accepted": routed.accepted, "rejected": routed.rejected})
+        if gateway.catalog.store.history.current.version != grant.version:
+            grant = await gateway.keys.grant(request, "write")  # a slow upload must not outlive its key
+        rejected = await gateway.intake.take(grant, stream, texts, body, request.headers.get("Idempotency-Key"))
+    return json_reply({"accepted": len(texts) - len(rejected), "rejected": rejected})

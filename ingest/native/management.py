@@ -1,5 +1,6 @@
-"""What the routes that read and change the catalog share."""
+"""What the routes that read and manage an app share."""
 
+import re
 from collections.abc import Mapping
 from typing import TypeVar
 
@@ -9,11 +10,16 @@ from aiohttp import web
 from ingest.bodies import Upload
 from ingest.errors import HttpError
 from ingest.gateway import GATEWAY
+from ingest.registry import require_app, require_channel
 from schemas.catalog import App, Right
 from schemas.errors import Refusal
+from schemas.event_store import DEFAULT_CHANNEL
 from schemas.limits import MIB
 
 T = TypeVar("T")
+
+_DEFAULT_LIMIT = 1000
+_MAX_LIMIT = 10_000
 
 
 async def latest_app(request: web.Request, *sufficient: Right) -> tuple[str, App]:
@@ -21,6 +27,17 @@ async def latest_app(request: web.Request, *sufficient: Right) -> tuple[str, App
     gateway = request.app[GATEWAY]
     name = await gateway.keys.authorize(request, *sufficient)
     return name, (await gateway.catalog.latest()).app(name)
+
+
+async def app_and_channel(request: web.Request, *sufficient: Right) -> tuple[str, str]:
+    gateway = request.app[GATEWAY]
+    app, channel = await gateway.keys.authorize(request, *sufficient), request.query.get("channel", DEFAULT_CHANNEL)
+    catalog = await gateway.catalog.leased()
+    if app not in catalog.registrations or channel not in (DEFAULT_CHANNEL, *catalog.channels(app)):
+        catalog = await gateway.catalog.latest()
+        require_app(catalog, app)
+        require_channel(catalog, app, channel)
+    return app, channel
 
 
 async def read_definition(request: web.Request, shape: type[T]) -> T:
@@ -32,11 +49,18 @@ async def read_definition(request: web.Request, shape: type[T]) -> T:
         raise Refusal(f"the body is not valid: {error}") from None
 
 
-def wants_reset(request: web.Request) -> bool:
-    value = request.query.get("reset", "false").lower()
+def switch(request: web.Request, name: str) -> bool:
+    value = request.query.get(name, "false").lower()
     if value not in ("true", "false"):
-        raise Refusal("`reset` must be true or false")
+        raise Refusal(f"`{name}` must be true or false")
     return value == "true"
+
+
+def page_limit(request: web.Request) -> int:
+    text = request.query.get("limit") or str(_DEFAULT_LIMIT)
+    if not re.fullmatch("[1-9][0-9]{0,17}", text):
+        raise Refusal("`limit` must be a whole number above 0")
+    return min(int(text), _MAX_LIMIT)
 
 
 def existing(entries: Mapping[str, T], name: str, kind: str) -> T:

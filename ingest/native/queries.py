@@ -8,7 +8,7 @@ from aiohttp import web
 from ingest.errors import json_reply
 from ingest.gateway import GATEWAY, Gateway
 from ingest.names import checked_name
-from ingest.native.management import existing, latest_app, read_definition, wants_reset
+from ingest.native.management import existing, latest_app, read_definition, switch
 from schemas.catalog import App
 
 routes = web.RouteTableDef()
@@ -36,7 +36,7 @@ async def get_query(request: web.Request) -> web.Response:
 async def put_query(request: web.Request) -> web.Response:
     gateway = request.app[GATEWAY]
     app_name, _ = await latest_app(request, "manage")
-    name, reset = checked_name(request.match_info["name"], "query"), wants_reset(request)
+    name, reset = checked_name(request.match_info["name"], "query"), switch(request, "reset")
     epl = (await read_definition(request, _Definition)).epl
 
     def plan(app: App, at: int) -> App:
@@ -50,7 +50,7 @@ async def put_query(request: web.Request) -> web.Response:
 async def delete_query(request: web.Request) -> web.Response:
     gateway = request.app[GATEWAY]
     app_name, _ = await latest_app(request, "manage")
-    name, reset = checked_name(request.match_info["name"], "query"), wants_reset(request)
+    name, reset = checked_name(request.match_info["name"], "query"), switch(request, "reset")
 
     def plan(app: App, at: int) -> App:
         existing(app.queries, name, "query")

@@ -1,28 +1,24 @@
 """Reading results, by the page or as server-sent events."""
 
 import asyncio
-import re
 import time
 from collections.abc import AsyncGenerator
-from contextlib import aclosing
 
 from aiohttp import web
 
 from ingest.errors import HttpError
 from ingest.gateway import GATEWAY
 from ingest.names import checked_name
-from ingest.native.management import existing, latest_app
+from ingest.native.management import existing, latest_app, page_limit
+from ingest.replies import send
 from ingest.results.cursor import Cursor
 from ingest.results.merge import Row
 from schemas.errors import Refusal, Unavailable
 
 routes = web.RouteTableDef()
 
-_DEFAULT_LIMIT = 1000
-_MAX_LIMIT = 10_000
 _POLL_S = 0.1
 _HEARTBEAT_S = 10
-_WRITE_TIMEOUT_S = 30
 
 
 @routes.get("/v1/queries/{name}/results", allow_head=False)
@@ -30,7 +26,7 @@ async def get_results(request: web.Request) -> web.StreamResponse:
     gateway = request.app[GATEWAY]
     app_name, app = await latest_app(request, "read")
     name = checked_name(request.match_info["name"], "query")
-    query, limit = existing(app.queries, name, "query"), _limit(request)
+    query, limit = existing(app.queries, name, "query"), page_limit(request)
     topic = gateway.topics.results(app_name, name)
     # A browser reconnects to the address that it began with, so the header is the later of the two.
     after = request.headers.get("Last-Event-ID") or request.query.get("after")
@@ -39,16 +35,9 @@ async def get_results(request: web.Request) -> web.StreamResponse:
         rows, cursor = await gateway.results.page(topic, start, limit)
         if "text/event-stream" in request.headers.get("Accept", ""):
             events = _events(start, rows) or b"id: %b\n\n" % cursor.text().encode()
-            return await _send(request, "text/event-stream", events, _follow(request, name, topic, cursor, limit))
+            return await send(request, "text/event-stream", events, _follow(request, name, topic, cursor, limit))
         page = b'{"rows":[%b],"cursor":"%b"}' % (b",".join(map(_json, rows)), cursor.text().encode())
-        return await _send(request, "application/json", page)
-
-
-def _limit(request: web.Request) -> int:
-    text = request.query.get("limit") or str(_DEFAULT_LIMIT)
-    if not re.fullmatch("[1-9][0-9]{0,17}", text):
-        raise Refusal("`limit` must be a whole number above 0")
-    return min(int(text), _MAX_LIMIT)
+        return await send(request, "application/json", page)
 
 
 def _json(row: Row) -> bytes:
@@ -86,23 +75,3 @@ async def _follow(
             sent_at = time.monotonic()
         if len(rows) < limit:
             await asyncio.sleep(_POLL_S)
-
-
-async def _send(
-    request: web.Request, content_type: str, first: bytes, rest: AsyncGenerator[bytes, None] | None = None
-) -> web.StreamResponse:
-    """Writes the reply here and now, so that a slow reader's page counts against the seats until it is gone."""
-    reply = web.StreamResponse(headers={"Content-Type": content_type, "Cache-Control": "no-store"})
-    if rest is None:
-        reply.content_length = len(first)
-    try:
-        await reply.prepare(request)
-        await asyncio.wait_for(reply.write(first), _WRITE_TIMEOUT_S)
-        if rest is not None:
-            async with aclosing(rest):
-                async for chunk in rest:
-                    await asyncio.wait_for(reply.write(chunk), _WRITE_TIMEOUT_S)
-    except (ConnectionError, TimeoutError):
-        if request.transport is not None:
-            request.transport.abort()
-    return reply

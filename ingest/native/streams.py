@@ -8,7 +8,7 @@ from aiohttp import web
 from ingest.errors import json_reply
 from ingest.gateway import GATEWAY
 from ingest.names import checked_name
-from ingest.native.management import existing, latest_app, read_definition, wants_reset
+from ingest.native.management import existing, latest_app, read_definition, switch
 from schemas.catalog import App, FieldType, Stream
 from schemas.errors import Refusal
 
@@ -49,7 +49,7 @@ async def get_stream(request: web.Request) -> web.Response:
 async def put_stream(request: web.Request) -> web.Response:
     gateway = request.app[GATEWAY]
     app_name, _ = await latest_app(request, "manage")
-    name, reset = checked_name(request.match_info["name"], "stream"), wants_reset(request)
+    name, reset = checked_name(request.match_info["name"], "stream"), switch(request, "reset")
     stream = (await read_definition(request, _Definition)).stream()
 
     def plan(app: App, at: int) -> App:
@@ -63,7 +63,7 @@ async def put_stream(request: web.Request) -> web.Response:
 async def delete_stream(request: web.Request) -> web.Response:
     gateway = request.app[GATEWAY]
     app_name, _ = await latest_app(request, "manage")
-    name, reset = checked_name(request.match_info["name"], "stream"), wants_reset(request)
+    name, reset = checked_name(request.match_info["name"], "stream"), switch(request, "reset")
 
     def plan(app: App, at: int) -> App:
         existing(app.streams, name, "stream")

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from schemas.limits import MAX_PARTITIONS
+from schemas.limits import MAX_BATCH_EVENTS, MAX_PARTITIONS
 from services.ports import LOOPBACK
 
 commands = typer.Typer(
@@ -36,6 +36,7 @@ Partitions = Annotated[
     int | None,
     flag("partitions", "For new topics (8 if unset). It cannot change later.", min=1, max=MAX_PARTITIONS),
 ]
+MaxBatch = Annotated[int, flag("max-batch", "Events in one batch of the Event API.", min=1, max=MAX_BATCH_EVENTS)]
 Url = Annotated[str, flag("url", "The gateway.")]
 Key = Annotated[str | None, typer.Option("--key", envvar=["HEADRACE_KEY", "HEADRACE_ADMIN_KEY"], help="An access key.")]
 App = Annotated[str | None, flag("app", "The app, if not the key's own.")]

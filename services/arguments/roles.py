@@ -2,6 +2,7 @@
 
 from typing import Annotated
 
+from schemas.limits import EVENT_API_BATCH
 from services.arguments.common import (
     DATA_DIR,
     GATEWAY_PORT,
@@ -10,6 +11,7 @@ from services.arguments.common import (
     DataDir,
     Host,
     Kafka,
+    MaxBatch,
     Partitions,
     Port,
     Prefix,
@@ -27,6 +29,7 @@ def gateway(
     host: Host = LOOPBACK,
     port: Port = GATEWAY_PORT,
     linger_ms: Annotated[int, flag("linger-ms", "How long events wait to share a record.", min=0, max=1000)] = 5,
+    max_batch: MaxBatch = EVENT_API_BATCH,
     worker_ports: Annotated[
         list[int] | None, flag("worker-port", "A local worker that /readyz asks; repeatable.", min=1, max=65535)
     ] = None,
@@ -34,7 +37,7 @@ def gateway(
     """Serve the HTTP API. Needs HEADRACE_ADMIN_KEY."""
     from services.commands.roles import cluster_at, run_gateway_role
 
-    run_gateway_role(cluster_at(kafka, prefix), partitions, host, port, linger_ms, worker_ports or [])
+    run_gateway_role(cluster_at(kafka, prefix), partitions, host, port, linger_ms, max_batch, worker_ports or [])
 
 
 @commands.command()

@@ -30,7 +30,13 @@ def cluster_at(bootstrap: str, prefix: str) -> Cluster:
 
 
 def run_gateway_role(
-    cluster: Cluster, partitions: int | None, host: str, port: int, linger_ms: int, worker_ports: Sequence[int]
+    cluster: Cluster,
+    partitions: int | None,
+    host: str,
+    port: int,
+    linger_ms: int,
+    max_batch: int,
+    worker_ports: Sequence[int],
 ) -> None:
     admin_key = os.environ.get(ADMIN_KEY_SETTING)
     if not admin_key:
@@ -51,6 +57,7 @@ def run_gateway_role(
             admin_key=admin_key,
             worker_ports=worker_ports,
             linger_ms=linger_ms,
+            max_batch=max_batch,
         )
     )
 

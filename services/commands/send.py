@@ -15,7 +15,7 @@ _BATCH_EVENTS = 5000
 _BATCH_BYTES = MIB
 
 
-class _Batches:
+class Batches:
     """Reads one batch ahead on a thread, and hands over what it has. So a slow pipe's lines leave as they come."""
 
     def __init__(self, values: Iterator[Numbered]) -> None:
@@ -63,7 +63,7 @@ def send_file(client: Client, stream: str, file: str) -> int:
     """The exit code is 1 if any event was rejected."""
     name = display_name(file)
     accepted = rejected = 0
-    for batch in _Batches(json_values(file)):
+    for batch in Batches(json_values(file)):
         try:
             faults = _send_batch(client, stream, batch)
         except Failure as failure:

@@ -1,0 +1,1 @@
+"""PredictionIO's Event API, at the root of the gateway's port."""

@@ -1,0 +1,98 @@
+"""From JSON text to an event's fields, each of its right type."""
+
+from typing import Annotated, Any
+
+import msgspec
+
+from ingest.routing import EventText
+from schemas.errors import Refusal
+
+MALFORMED = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
+
+_Filled = Annotated[str, msgspec.Meta(min_length=1)]
+
+
+class Posted(msgspec.Struct, rename="camel", gc=False):
+    event: _Filled
+    entity_type: _Filled
+    entity_id: _Filled
+    target_entity_type: _Filled | None = None
+    target_entity_id: _Filled | None = None
+    event_id: _Filled | None = None
+    event_time: str | None = None
+    pr_id: str | None = None
+    properties: dict[str, Any] | None = None
+
+
+class Fault(msgspec.Struct, gc=False):
+    """Why an event was not stored. It is also that event's entry in the reply to a batch."""
+
+    status: int
+    message: str
+
+
+_TEXT_FIELDS = [field for field in msgspec.structs.fields(Posted) if field.name != "properties"]
+
+_decode_event = msgspec.json.Decoder(Posted).decode
+_decode_batch = msgspec.json.Decoder(list[Posted]).decode
+_decode_fields = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
+
+
+def parse_whole_batch(body: bytes) -> list[Posted] | None:
+    """None if any item needs a look of its own."""
+    try:
+        return _decode_batch(body)
+    except MALFORMED:
+        return None
+
+
+def parse_event(text: EventText) -> Posted | Fault:
+    try:
+        return _decode_event(text)
+    except MALFORMED:
+        pass
+    try:
+        return _converted(_decode_fields(text))
+    except msgspec.ValidationError:
+        return Fault(400, "an event must be a JSON object")
+    except MALFORMED:
+        return Fault(400, f"the event is not valid JSON: {syntax_error(bytes(text)) or 'it has a lone surrogate'}")
+    except Refusal as refusal:
+        return Fault(400, str(refusal))
+
+
+def syntax_error(text: bytes) -> str | None:
+    """Overlooks lone surrogates, as in an emoji cut in half, which spoil only the event that has them."""
+    try:
+        msgspec.json.decode(text.replace(rb"\ud", rb"\u0").replace(rb"\uD", rb"\u0"), type=msgspec.Raw)
+    except MALFORMED as error:
+        return str(error)
+    return None
+
+
+def _converted(fields: dict[str, msgspec.Raw]) -> Posted:
+    """Turns numbers into text, and names the field that is wrong."""
+    values: dict[str, Any] = {}
+    for field in _TEXT_FIELDS:
+        name = field.encode_name
+        value = _value(fields, name)
+        if type(value) in (int, float):
+            value = str(value)
+        if value is None and field.required:
+            raise Refusal(f"{name} is required")
+        if value is not None and type(value) is not str:
+            raise Refusal(f"{name} must be a string or a number")
+        if value == "" and name != "prId":
+            raise Refusal(f"{name} must not be empty")
+        values[field.name] = value
+    properties = _value(fields, "properties")
+    if properties is not None and type(properties) is not dict:
+        raise Refusal("properties must be an object")
+    return Posted(**values, properties=properties)
+
+
+def _value(fields: dict[str, msgspec.Raw], name: str) -> Any:
+    try:
+        return msgspec.json.decode(fields.get(name, b"null"))
+    except MALFORMED as error:
+        raise Refusal(f"{name} cannot be read: {error}") from None

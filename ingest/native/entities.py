@@ -1,0 +1,79 @@
+"""Reading the properties that `$set`, `$unset` and `$delete` events have given to entities."""
+
+import base64
+import re
+from collections.abc import AsyncGenerator
+
+from aiohttp import web
+
+from ingest.errors import HttpError
+from ingest.event_api.times import epoch_ms
+from ingest.gateway import GATEWAY
+from ingest.names import checked_text
+from ingest.native.management import app_and_channel, page_limit
+from ingest.replies import reply_in_chunks
+from schemas.errors import Refusal
+from schemas.reads import GetEntity, ListEntities
+from schemas.wire import FORMAT
+
+routes = web.RouteTableDef()
+
+
+@routes.get("/v1/entities/{type:[^/]+}/{id:[^/]+}")
+async def get_entity(request: web.Request) -> web.Response:
+    app, channel = await app_and_channel(request, "read")
+    entity_type, entity_id = (checked_text(request.match_info[name], name) for name in ("type", "id"))
+    read = GetEntity(app=app, channel=channel, entity_type=entity_type, entity_id=entity_id, at=_time(request, "at"))
+    found = await request.app[GATEWAY].store.gather(read, 1)
+    if not found:
+        raise HttpError(404, "there is no such entity")
+    return web.Response(body=found[0].text, content_type="application/json")
+
+
+@routes.get("/v1/entities/{type:[^/]+}", allow_head=False)
+async def list_entities(request: web.Request) -> web.StreamResponse:
+    app, channel = await app_and_channel(request, "read")
+    limit = page_limit(request)
+    required = checked_text(",".join(request.query.getall("required", [])), "required")
+    read = ListEntities(
+        app=app,
+        channel=channel,
+        entity_type=checked_text(request.match_info["type"], "type"),
+        start=_time(request, "startTime"),
+        until=_time(request, "untilTime"),
+        required=[name for name in required.split(",") if name],
+        after=_position(request.query.get("cursor")),
+    )
+
+    async def page() -> AsyncGenerator[bytes, None]:
+        yield b'{"entities":['
+        seen, last = 0, b""
+        # One more than the page holds tells whether another follows.
+        async for run in request.app[GATEWAY].store.read(read, limit + 1):
+            if items := run[: limit - seen]:
+                yield (b"," if seen else b"") + b",".join(item.text for item in items)
+                last = items[-1].position
+            seen += len(run)
+        cursor = b'"%b"' % base64.urlsafe_b64encode(FORMAT + last).rstrip(b"=") if seen > limit else b"null"
+        yield b'],"cursor":%b}' % cursor
+
+    return await reply_in_chunks(request, "application/json", page())
+
+
+def _time(request: web.Request, name: str) -> int | None:
+    text = request.query.get(name)
+    if text is None:
+        return None
+    return int(text) if re.fullmatch("-?[0-9]{1,15}", text) else epoch_ms(text, name)
+
+
+def _position(cursor: str | None) -> bytes | None:
+    if not cursor:
+        return None
+    try:
+        decoded = base64.urlsafe_b64decode(f"{cursor}==")
+    except ValueError:
+        decoded = b""
+    if not decoded.startswith(FORMAT):
+        raise Refusal("`cursor` is not a cursor of this listing")
+    return decoded.removeprefix(FORMAT)

@@ -1,0 +1,75 @@
+"""Importing and exporting the events of one channel, as JSON lines."""
+
+from collections.abc import AsyncGenerator
+
+import msgspec
+from aiohttp import web
+
+from ingest.bodies import Upload, work_on
+from ingest.errors import json_reply
+from ingest.event_api.parsing import Fault, Posted, parse_event
+from ingest.event_api.recorder import spare_ids
+from ingest.event_api.validation import Outcome, judge
+from ingest.gateway import GATEWAY
+from ingest.intake import rejections
+from ingest.native.framing import split_events
+from ingest.native.management import app_and_channel
+from ingest.replies import reply_in_chunks
+from schemas.event_store import CHANNEL_FIELD, StoredEvent
+from schemas.reads import FindEvents
+
+routes = web.RouteTableDef()
+
+
+@routes.get("/v1/apps/{app}/export", allow_head=False)
+async def export_events(request: web.Request) -> web.StreamResponse:
+    app, channel = await app_and_channel(request, "read")
+
+    async def lines() -> AsyncGenerator[bytes, None]:
+        async for items in request.app[GATEWAY].store.read(FindEvents(app=app, channel=channel), None):
+            yield b"".join(item.text + b"\n" for item in items)
+
+    return await reply_in_chunks(request, "application/x-ndjson", lines())
+
+
+@routes.post("/v1/apps/{app}/import")
+async def import_events(request: web.Request) -> web.Response:
+    """Writes only what the store does not hold yet, so that neither the archive nor a query sees an event twice."""
+    gateway = request.app[GATEWAY]
+    await app_and_channel(request, "write")
+    with Upload(gateway.buffer) as upload:
+        body = await upload.read(request)
+        app, channel = await app_and_channel(request, "write")  # a slow upload must not outlive its key or channel
+        items, outcomes = await work_on(len(body), lambda: _judged(body, channel))
+        # Of several events with one id, only the last would stay.
+        latest = {each.event_id: index for index, each in enumerate(outcomes) if isinstance(each, StoredEvent)}
+        stored = await gateway.recorder.look_up(app, channel, list(latest))
+
+        def changed() -> list[int]:
+            return sorted(at for event_id, at in latest.items() if not _holds(stored.get(event_id, []), outcomes[at]))
+
+        fresh = await work_on(len(body), changed)
+        grant, life = await gateway.keys.grant(request, "write"), (await gateway.registry.registered(app)).life
+        await gateway.recorder.record(grant, life, [items[at] for at in fresh], [outcomes[at] for at in fresh], None)
+    rejected = rejections(outcomes)
+    return json_reply(
+        {"imported": len(fresh), "skipped": len(items) - len(fresh) - len(rejected), "rejected": rejected}
+    )
+
+
+def _judged(body: bytes, channel: str) -> tuple[list[Posted | Fault], list[Outcome]]:
+    texts = split_events(body, declared_as_lines=True)
+    items = list(map(parse_event, texts))
+    return items, judge(items, spare_ids(len(items), None), channel, max(map(len, texts), default=0))
+
+
+def _holds(stored: list[bytes], event: Outcome) -> bool:
+    if len(stored) != 1 or isinstance(event, Fault):
+        return False
+    ignored = ["creationTime", CHANNEL_FIELD, *(["eventTime"] if event.event_time == event.creation_time else [])]
+
+    def comparable(text: bytes) -> bytes:
+        # As text, since Python takes true for 1.
+        return msgspec.json.encode(msgspec.json.decode(text) | dict.fromkeys(ignored), order="sorted")
+
+    return comparable(stored[0]) == comparable(msgspec.json.encode(event))
