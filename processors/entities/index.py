@@ -98,6 +98,7 @@ class Index:
         state.delete(self._times[kind] + order)
         state.delete(self._by_entity(entity_key(event.entity_type, event.entity_id), order))
         if kind == PLAIN:
+            state.put(self._times[PLAIN], b"")  # so a scan of the lane before stops short of the deleted keys
             return None
         entity = self.entity(event)
         for part in entry.parts():

@@ -25,6 +25,7 @@ from processors.entities.keys import (
     window,
 )
 from processors.entities.rows import ADDRESS_BYTES, NO_ADDRESS, Parsed, Segments, encode, parse
+from processors.entities.store import decode_record
 from processors.state.store import View
 from schemas.event_store import DEFAULT_CHANNEL
 from schemas.limits import MIB
@@ -85,7 +86,10 @@ def _found_events(view: View, keys: Keys, read: FindEvents) -> Iterator[_Candida
         low = max(low, read.after + b"\0")
     kinds = KINDS if read.event is None else (KIND_OF.get(read.event, PLAIN), MERGED)
     prefixes = _indexes(view, keys, read)
-    lanes = [_lane(view, prefix, kind, low, high, read.newest_first) for prefix in prefixes for kind in kinds]
+    lows = dict.fromkeys(kinds, low)
+    if packed := view.get(keys.record):
+        lows[PLAIN] = max(low, position_of(decode_record(packed).expired_to))
+    lanes = [_lane(view, prefix, kind, lows[kind], high, read.newest_first) for prefix in prefixes for kind in kinds]
     names = "entity_type", "entity_id", "event", "target_entity_type", "target_entity_id"
     filters = [(name, value) for name in names if (value := getattr(read, name)) is not None]
     segments = Segments(view, keys)

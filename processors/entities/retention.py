@@ -46,9 +46,9 @@ class Cleaner:
         if duration_ms is None:
             return NEVER
         prefix, limit = lane(store.keys.times, PLAIN), time_key(now - duration_ms + 1)
-        oldest = list(islice(store.state.scan(prefix + store.expired_to, prefix + END), STEP_EVENTS))
+        oldest = list(islice(store.state.scan(prefix + store.record.expired_to, prefix + END), STEP_EVENTS))
         for key, address in oldest:
-            store.expired_to = order = key[len(prefix) :]
+            store.record.expired_to = order = key[len(prefix) :]
             if order >= limit or store.segments.loaded_bytes >= _STEP_BYTES:
                 return time_in(order) + duration_ms
             store.remove(store.segments.entry(address))
@@ -59,7 +59,6 @@ class Cleaner:
         rules = retention.compress_properties, retention.remove_duplicates
         if not any(rules):
             return NEVER
-        before = record.examined_to, record.examined_for
         if rules != record.examined_for:
             record.examined_to, record.examined_for, record.has_keepers = b"", rules, True
         entries, due_ms = self._settled(now)
@@ -71,8 +70,6 @@ class Cleaner:
                 self._keep_latest(entry, now)
         for key, group in groups.items():
             self._compress(key, group, now)
-        if before != (record.examined_to, record.examined_for):
-            store.save_record()
         return due_ms
 
     def _settled(self, now: int) -> tuple[list[Entry], int]:

@@ -8,7 +8,7 @@ import msgspec
 from processors.effects import Effects
 from processors.entities.fold import entity_json
 from processors.entities.index import Entity, Index
-from processors.entities.keys import EPOCH, KIND_OF, MERGED, PLAIN, SET, UNSET, Keys, kind_in, pack_order
+from processors.entities.keys import EPOCH, KIND_OF, MERGED, ORDER_BYTES, PLAIN, SET, UNSET, Keys, kind_in, pack_order
 from processors.entities.rows import Entry, Parsed, Row, Segments, encode
 from processors.state.store import State
 from schemas.limits import MAX_RECORD_BYTES
@@ -29,6 +29,10 @@ class StoreRecord(msgspec.Struct, array_like=True):
     examined_to: bytes = b""  # the segments that retention has compressed or searched for duplicates
     examined_for: tuple[bool, bool] = (False, False)  # which of the two
     has_keepers: bool = False
+    expired_to: bytes = bytes(ORDER_BYTES)  # no plain event has a lower order, so scans skip the expired keys
+
+
+decode_record = msgspec.msgpack.Decoder(StoreRecord).decode
 
 
 class Store:
@@ -38,8 +42,8 @@ class Store:
         self.record = record
         self.index = Index(state, self.keys)
         self.segments = Segments(state, self.keys)
-        self.expired_to = b""  # no plain event has a lower order, which spares a scan the removed ones
-        self.swept_to = b""  # the same for the keys of an erased store
+        self.swept_to = b""  # of an erased store's keys
+        self._saved_record = state.get(self.keys.record)
         self._effects = effects
         self._changed: set[bytes] = set()
         self._newest = b""
@@ -47,7 +51,9 @@ class Store:
         self._postponed: dict[bytes, Entity] = {}
 
     def save_record(self) -> None:
-        self.state.put(self.keys.record, msgspec.msgpack.encode(self.record))
+        if (packed := msgspec.msgpack.encode(self.record)) != self._saved_record:
+            self._saved_record = packed
+            self.state.put(self.keys.record, packed)
 
     def find(self, event_id: str) -> Entry | None:
         address = self.index.address_of(event_id)
@@ -75,8 +81,8 @@ class Store:
             self._changed.add(self._newest)
         self._room -= size
         self.segments.loaded[self._newest][place] = row
-        if order < self.expired_to:
-            self.expired_to = order
+        if order < self.record.expired_to and kind_in(order) == PLAIN:
+            self.record.expired_to = order
         return self.index.add(Entry(self._newest + order[9:], order, row, event))
 
     def remove(self, entry: Entry) -> Entity | None:
@@ -141,6 +147,7 @@ class Store:
         self.segments = Segments(self.state, self.keys)
         self._room = 0
         self.index.flush()
+        self.save_record()
 
     def _keeper_key(self, text: bytes) -> bytes:
         return self.keys.keepers + sha256(text).digest()

@@ -10,7 +10,7 @@ from processors.entities.erasure import sweep
 from processors.entities.incoming import Reject, read_deletion, read_stored, readable
 from processors.entities.keys import NUMBER_BYTES, STORES, number_key
 from processors.entities.retention import Cleaner
-from processors.entities.store import Incoming, Store, StoreRecord
+from processors.entities.store import Incoming, Store, StoreRecord, decode_record
 from processors.stamps import NEVER
 from processors.state.store import State, after
 from schemas.catalog import Registration, Retention
@@ -20,8 +20,6 @@ from schemas.limits import MAX_PARTITIONS
 
 # How far a gateway's clock may be ahead of the broker's and still order events across partitions.
 _CLOCK_SKEW_MS = 2000
-
-_decode_record = msgspec.msgpack.Decoder(StoreRecord).decode
 
 
 class StoresMark(msgspec.Struct, array_like=True):
@@ -43,7 +41,7 @@ class Stores:
         self._retentions: dict[str, Retention] = {}
         self._cleaners: dict[Store, Cleaner] = {}
         for key, packed in state.scan(STORES, after(STORES)):
-            store = Store(state, effects, key[len(STORES) :], record := _decode_record(packed))
+            store = Store(state, effects, key[len(STORES) :], record := decode_record(packed))
             if record.erased:
                 self._erased.append(store)
             else:
@@ -138,7 +136,6 @@ class Stores:
         self._mark.made += 1
         self._state.put(number_key(app, channel), number)
         store = self._in_use[app, channel] = Store(self._state, self._effects, number, StoreRecord(app, channel))
-        store.save_record()
         self._touched[store] = None
         self._follow(store)
         return store

@@ -214,8 +214,6 @@ class Partition:
                         self._stores.claim(claim, at_ms)
             elif isinstance(record, Erasure):
                 self._stores.erase(record, at_ms)
-                if record.scope == "app":
-                    self._retries.forget(record.app)
             elif isinstance(record, Tick):
                 waiting += record.waiting
         self._stores.end_step(min(at_ms, reach_ms))
@@ -224,7 +222,7 @@ class Partition:
             self._engine.owe(stage, partition)
 
     def _is_repeat(self, part: Slice | Claim, at_ms: int) -> bool:
-        return part.retry_id is not None and self._retries.is_repeat(part.app, part.retry_id, at_ms)
+        return part.retry_id is not None and self._retries.is_repeat(part.retry_id, at_ms)
 
     def _arrival(self, part: Slice, stored_at: int, at_ms: int) -> Arrival | None:
         if self._is_repeat(part, at_ms):

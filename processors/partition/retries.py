@@ -2,12 +2,11 @@
 
 from processors.stamps import Row, start_of, time_of
 from processors.state.log import Cursor, Log
-from processors.state.store import State, after
+from processors.state.store import State
 from schemas.limits import RETRY_MEMORY_MS
 
 _SEEN = b"r"
 _QUEUE = b"R"
-_ERASURES = b"a"  # + app: how often it has been erased
 
 
 class Retries:
@@ -16,17 +15,8 @@ class Retries:
         self._log = Log(state, _QUEUE)
         self._oldest = Cursor(self._log, 0)
         self._fresh: list[Row] = []
-        self._erasures = {
-            key[len(_ERASURES) :].decode(): count for key, count in state.scan(_ERASURES, after(_ERASURES))
-        }
 
-    def forget(self, app: str) -> None:
-        """A new app of the same name may send the same requests."""
-        self._erasures[app] = (int.from_bytes(self._erasures.get(app, b"")) + 1).to_bytes(4)
-        self._state.put(_ERASURES + app.encode(), self._erasures[app])
-
-    def is_repeat(self, app: str, retry_id: bytes, at_ms: int) -> bool:
-        retry_id += self._erasures.get(app, b"")
+    def is_repeat(self, retry_id: bytes, at_ms: int) -> bool:
         seen = self._state.get(_SEEN + retry_id)
         if seen is not None and int.from_bytes(seen) > at_ms - RETRY_MEMORY_MS:
             return True

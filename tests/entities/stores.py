@@ -68,6 +68,11 @@ class StoreCluster(Cluster):
         self._databases.append(open_database(self._folder / str(len(self._databases))))
         return Rocks(self._databases[-1])
 
+    def flush(self):
+        """Move what RocksDB has in memory to its files."""
+        for database in self._databases:
+            database.flush()
+
     def close(self):
         for database in self._databases:
             database.close()

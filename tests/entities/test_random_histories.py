@@ -167,5 +167,25 @@ def test_compression_leaves_one_event_that_folds_to_the_same_entity(new_cluster,
         assert reference.found(left, event="buy") == reference.found(sent, event="buy")
 
 
+@pytest.mark.parametrize("seed", range(10))
+def test_expiry_leaves_what_a_filter_would(new_cluster, seed):
+    history = History(cluster := new_cluster(2, seed, crashes=0.1), seed)
+    for _ in range(3):
+        for _ in range(20):
+            history.write(removals=True)
+        last_expired = history.draw.choice(TIMES)
+        cluster.run_for(10_000)
+        for app in {app for app, _ in history.stores}:
+            cluster.retain(app, duration_ms=cluster.now + 1 - last_expired)
+            cluster.settle()
+            cluster.retain(app)
+        for kept in history.lists.values():
+            kept[:] = [
+                each for each in kept if each["event"] in reference.TIES or reference.time_of(each) > last_expired
+            ]
+        cluster.settle()
+        history.check_events()
+
+
 def _properties(entities):
     return {name: entity["properties"] for name, entity in entities.items()}
