@@ -6,7 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.bench import full, live, study
+from tests.bench import entities, full, live, study
 from tests.bench.report import BUILD, BenchmarkFailure
 
 
@@ -32,12 +32,16 @@ def parse_arguments():
     flags = workload("full", "the study as printed, with its 30- and 60-minute windows full")
     flags.add_argument("--scale", type=float, default=1.0, help="shortens the windows and the 66 simulated minutes")
 
+    workload("entities", "folding entities beside plain Faust, and an entity with 100,000 events beside one with 10")
+
     return parser.parse_args(sys.argv[1:] or ["study"])
 
 
 def run(arguments, folder):
     if arguments.workload == "live":
         live.run(folder, arguments.seconds, arguments.window)
+    elif arguments.workload == "entities":
+        entities.run(folder)
     elif arguments.workload == "full":
         full.run(folder, arguments.scale)
     else:

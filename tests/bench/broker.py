@@ -89,6 +89,9 @@ class Broker:
 
     def read(self, topic):
         """Yield (timestamp, value) of all that is committed."""
+        return ((message.timestamp()[1], message.value()) for message in self.messages(topic))
+
+    def messages(self, topic):
         settings = {"enable.partition.eof": True, "fetch.wait.max.ms": 10, "fetch.queue.backoff.ms": 10}
         with closing(self.consumer(topic, **settings)) as consumer:
             unfinished = set(range(PARTITIONS))
@@ -97,7 +100,7 @@ class Broker:
                 for message in consumer.consume(10_000, 0.05):
                     deadline = time.monotonic() + 60
                     if message.error() is None:
-                        yield message.timestamp()[1], message.value()
+                        yield message
                     elif message.error().code() == KafkaError._PARTITION_EOF:
                         unfinished.discard(message.partition())
                     else:

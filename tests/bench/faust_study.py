@@ -5,34 +5,13 @@ and the index of what is due is in memory, as Faust's own is.
 """
 
 import heapq
-import json
-import sys
 import zlib
 from collections import defaultdict
 from itertools import product
-from types import SimpleNamespace
 
-import faust
-import uvloop
-
+from tests.bench.faust_app import app, job, main
 from tests.study_reference import QUERIES, STREAMS, SUMMARIES, C
 
-job = SimpleNamespace(**json.loads(sys.argv[1]))
-loop = uvloop.new_event_loop()
-app = faust.App(
-    job.name,
-    loop=loop,
-    broker=f"kafka://{job.bootstrap}",
-    store="rocksdb://",
-    datadir=job.folder,
-    processing_guarantee="exactly_once",
-    broker_commit_interval=job.commit_ms / 1000,
-    topic_partitions=job.partitions,
-    table_standby_replicas=0,
-    producer_linger=0.1,
-    producer_max_batch_size=262_144,
-    web_enabled=False,
-)
 events = app.topic(f"{job.name}.events", key_type=str, key_serializer="raw")
 shuffle = app.topic(f"{job.name}.shuffle")
 results = {query: app.topic(f"{job.name}.{query}", key_serializer="raw") for query in QUERIES}
@@ -157,6 +136,4 @@ async def output(group_key, tick):
 
 
 if __name__ == "__main__":
-    worker = faust.Worker(app, loglevel="error", loop=loop)
-    worker.spinner = None  # it turns on debug logging, which costs a tenth of the CPU
-    worker.execute_from_commandline()
+    main()

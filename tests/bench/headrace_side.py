@@ -35,7 +35,7 @@ class Headrace(Side):
         ensure_topics(cluster, PARTITIONS)
         ensure_app_topics(cluster, PARTITIONS, APP, QUERIES)
         self.broker.configure(self.events_topic, _CLOCK, "CreateTime")
-        self._register_queries()
+        self.register_queries()
         self.broker.configure(self.events_topic, _CLOCK, "LogAppendTime")  # the worker checks this as it starts
         flags = ["--kafka", self.broker.bootstrap, "--prefix", self.name, "--data-dir", self.folder]
         flags += ["--port", str(free_port()), "--commit-interval-ms", str(COMMIT_MS)]
@@ -51,7 +51,7 @@ class Headrace(Side):
         for partition, array in batch.arrays.items():
             yield partition, batch.at, None, pack(Envelope([Slice(APP, batch.stream, KEY, retry_id, array)])), None
 
-    def _register_queries(self):
+    def register_queries(self):
         from processors.queries import revisions
 
         cut = self.job.origin

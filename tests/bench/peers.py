@@ -73,15 +73,21 @@ class Faust(_Peer):
 
     def prepare(self):
         self.create_topics()
-        settings = {
+        job = self.job
+        times = {
+            "window_ms": job.window_ms,
+            "c_window_ms": job.c_window_ms,
+            "origin": job.origin,
+            "every_ms": job.every_ms,
+        }
+        return [sys.executable, "-m", "tests.bench.faust_study", self.settings(**times)]
+
+    def settings(self, **own):
+        shared = {
             "name": self.name,
             "bootstrap": self.broker.bootstrap,
             "folder": str(self.folder),
             "commit_ms": COMMIT_MS,
             "partitions": PARTITIONS,
-            "window_ms": self.job.window_ms,
-            "c_window_ms": self.job.c_window_ms,
-            "origin": self.job.origin,
-            "every_ms": self.job.every_ms,
         }
-        return [sys.executable, "-m", "tests.bench.faust_study", msgspec.json.encode(settings).decode()]
+        return msgspec.json.encode(shared | own).decode()
