@@ -10,6 +10,7 @@ from schemas.limits import MAX_ROW_BYTES
 
 Result = tuple[int, bool, bytes | None, bytes]  # engine time, whether it is leaving, key, JSON
 EntityChange = tuple[int, bytes, bytes | None]  # engine time, key, and JSON or a tombstone
+Score = tuple[int, bytes, bytes]  # engine time, key, JSON
 
 
 class Results(NamedTuple):
@@ -37,9 +38,11 @@ class Effects:
     rejected: list[Rejected] = field(default_factory=list)
     parcels: list[tuple[int, bytes]] = field(default_factory=list)  # with the partition that each goes to
     entities: defaultdict[str, list[EntityChange]] = field(default_factory=lambda: defaultdict(list))  # by app
+    scores: defaultdict[str, list[Score]] = field(default_factory=lambda: defaultdict(list))  # by app
     rows: int = 0
 
     def take(self) -> "Effects":
-        taken = Effects(self.results, self.rejected, self.parcels, self.entities, self.rows)
+        taken = Effects(self.results, self.rejected, self.parcels, self.entities, self.scores, self.rows)
+        self.scores = defaultdict(list)
         self.results, self.rejected, self.parcels, self.entities, self.rows = [], [], [], defaultdict(list), 0
         return taken

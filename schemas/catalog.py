@@ -1,18 +1,17 @@
 """The catalog's entries, the records of its log, and the fold from one to the other."""
 
-from collections.abc import Mapping
-from typing import Literal, TypeVar
+from typing import Literal
 
 import msgspec
 
+from schemas.activity import ACTIVITY_STREAM, BIDS_KEY, BIDS_STREAM
 from schemas.event_store import STORE_KEY, STORE_STREAMS
+from schemas.scoring import Scoring, ScoringPatch, patched
 
 FieldType = Literal["string", "integer", "float", "boolean", "object", "array"]
 Right = Literal["write", "read", "manage"]
 
 DEFAULT_APP = "default"  # the admin key's own
-
-T = TypeVar("T")
 
 
 class Stream(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -32,9 +31,12 @@ class Query(msgspec.Struct, frozen=True):
 class App(msgspec.Struct, frozen=True):
     streams: dict[str, Stream] = {}
     queries: dict[str, Query] = {}
+    scoring: Scoring = Scoring()
 
     def stream(self, name: str) -> Stream:
-        """Every app has the event store's streams, and any other is keyless until it is declared."""
+        """Every app has the streams of the event store and of scoring. Any other is keyless until it is declared."""
+        if name in (ACTIVITY_STREAM, BIDS_STREAM):
+            return Stream(BIDS_KEY if name == BIDS_STREAM else self.scoring.fields.user)
         return Stream(STORE_KEY) if name in STORE_STREAMS else self.streams.get(name, Stream())
 
 
@@ -96,6 +98,7 @@ class Change(msgspec.Struct, frozen=True, omit_defaults=True, tag="change"):
     keys: dict[str, AccessKey | None] = {}
     registrations: dict[str, Registration | None] = {}
     worker_secret: str | None = None
+    scoring: ScoringPatch | None = None
 
 
 class Abandon(msgspec.Struct, frozen=True, tag="abandon"):
@@ -137,13 +140,9 @@ def applied(catalog: Catalog, change: Change) -> Catalog:
     apps = catalog.apps
     if change.app is not None:
         app = catalog.app(change.app)
-        apps = apps | {change.app: App(_patched(app.streams, change.streams), _patched(app.queries, change.queries))}
+        streams, queries = patched(app.streams, change.streams), patched(app.queries, change.queries)
+        scoring = change.scoring.applied_to(app.scoring) if change.scoring else app.scoring
+        apps = apps | {change.app: App(streams, queries, scoring)}
     cut = catalog.cut if change.cut is None else change.cut
-    keys, registrations = _patched(catalog.keys, change.keys), _patched(catalog.registrations, change.registrations)
+    keys, registrations = patched(catalog.keys, change.keys), patched(catalog.registrations, change.registrations)
     return Catalog(catalog.version + 1, cut, apps, keys, registrations, change.worker_secret or catalog.worker_secret)
-
-
-def _patched(entries: dict[str, T], patch: Mapping[str, T | None]) -> dict[str, T]:
-    if not patch:
-        return entries
-    return {name: entry for name, entry in {**entries, **patch}.items() if entry is not None}

@@ -22,6 +22,9 @@ class Slice(msgspec.Struct, array_like=True, frozen=True):
     # For the stream `events`: each event's place in the order of arrival, across partitions. It is the gateway's clock
     # in microseconds, and only orders events of equal `eventTime` in a listing.
     places: list[int] = []
+    # For the stream `activity`: a name, unique to the slice, under which `GetOutcomes` finds what came of its events.
+    # Where there is a `retry_id` it is that, so that a repeat gets the first answer.
+    ticket: bytes | None = None
 
 
 class Claim(msgspec.Struct, array_like=True, frozen=True):

@@ -25,3 +25,11 @@ MAX_STREAMS = 10_000  # of one app
 MAX_CHANNELS = 1000  # of one app
 EVENT_API_BATCH = 50  # PredictionIO's limit, which a flag of the gateway raises
 ROUTING_LEASE_MS = 1000  # how old the view of the catalog that a gateway routes on may be
+
+MAX_AHEAD_MS = 3600 * 1000  # how far in the future the time of a user's event may be
+MAX_ONNX_BYTES = 4 * MIB
+MAX_IMPRESSIONS = 100  # of one bid request
+MAX_SCORING_ENTRIES = 1000  # of each kind, in one app
+MAX_WINDOW_PARTS = 1000  # the events of a count window, and the panes of a sliding time window
+MAX_KEPT_CHARS = 1024  # of a text that a profile keeps
+OUTCOME_MEMORY_MS = 60_000  # how long the scores of a request's events can be read

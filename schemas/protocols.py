@@ -5,6 +5,7 @@ from typing import Protocol
 import msgspec
 
 from schemas.catalog import App, History, Stream
+from schemas.scoring import ScoringPatch
 
 
 class QueryOutline(msgspec.Struct, frozen=True):
@@ -28,6 +29,12 @@ class Planner(Protocol):
 
     def put_query(self, app: App, name: str, epl: str | None, *, reset: bool, at: int) -> App:
         """None deletes the query."""
+
+    def put_scoring(self, app: App, patch: ScoringPatch, *, reset: bool, at: int) -> App:
+        """Checks the patched entries as a whole, and sets `since` and `version`, whatever the patch has there.
+
+        An aggregate whose meaning changes starts afresh, which needs `reset`.
+        """
 
     def outline(self, app: App, name: str) -> QueryOutline: ...
 

@@ -1,10 +1,13 @@
 """What a gateway asks of a partition's owner, and the answer. Times are epoch milliseconds."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 
+from schemas.activity import Priced
+
 READ_PATH = "/internal/reads"
+BID_PATH = "/internal/bids"
 WORKER_CLIENT_ID = "headrace-worker@"  # followed by its URL, which gateways find in the consumer group
 
 
@@ -52,6 +55,24 @@ class ListEntities(_Read, frozen=True, kw_only=True):
 Read = EventsById | FindEvents | GetEntity | ListEntities
 
 
+class GetProfile(msgspec.Struct, frozen=True, tag=True):
+    """Gives one item: an object of every aggregate's value. An unknown user has an empty profile's values."""
+
+    app: str
+    user: str
+    at: int  # which time windows to show: the present, unless the caller names a time
+
+
+class GetOutcomes(msgspec.Struct, frozen=True, tag=True):
+    """Gives an item for each ticket that is still known, as its position: an array of its events' `Outcome`s."""
+
+    app: str
+    tickets: list[bytes]
+
+
+ScoringRead = GetProfile | GetOutcomes  # answered by `Partition.scoring.answer`, in one page
+
+
 class Item(NamedTuple):
     position: bytes  # sorts the items of all partitions; descending under `newest_first`
     text: bytes  # JSON, as the HTTP API gives it: an event has no `channel`
@@ -67,4 +88,23 @@ class Page(msgspec.Struct, array_like=True):
 class Question(msgspec.Struct, array_like=True):
     partition: int
     offset: int  # of the events topic: the owner first commits everything before it
-    read: Read
+    read: Read | ScoringRead
+
+
+class BidQuestion(msgspec.Struct, array_like=True):
+    """Answered at once by `Partition.scoring.bid`, which changes no state."""
+
+    partition: int
+    app: str
+    user: str | None
+    time: int
+    event_type: str
+    request: bytes  # JSON that the gateway has checked: an object whose `imp` holds objects, each with a string `id`
+
+
+class BidAnswer(msgspec.Struct, array_like=True):
+    """Its fields go into the `BidLog` as they are."""
+
+    reply: list[Priced]
+    models: dict[str, int]
+    features: list[dict[str, Any]]

@@ -41,5 +41,8 @@ class Topics:
     def entities(self, app: str) -> str:
         return f"{self.prefix}.{app}.entities"
 
+    def scores(self, app: str) -> str:
+        return f"{self.prefix}.{app}.scores"
+
     def rejected(self, app: str) -> str:
         return f"{self.prefix}.{app}.rejected"

@@ -15,6 +15,7 @@ from processors.partition.engine import Arrival, Engine, EngineMark, Need
 from processors.partition.retries import Retries
 from processors.partition.shuffle import read_parcel
 from processors.queries.planner import Plan, plan_app
+from processors.scoring.desk import Desk
 from processors.stamps import NEVER, time_of
 from processors.state.store import Changes, Disk, State
 from schemas.catalog import Catalog, History
@@ -83,6 +84,7 @@ class Partition:
         self._retries = Retries(self.state)
         self._stores = Stores(number, self.checkpoint.stores, self.state, self._engine.effects)
         self._stores.follow(self._catalog.registrations)
+        self.scoring = Desk()
         self._queue: deque[_Queued] = deque()
         self._successor: tuple[Catalog, Plan] | None = None
         self.queued_bytes = 0

@@ -5,31 +5,36 @@ import msgspec
 from processors.queries.parser import parse
 from processors.queries.planner import Plan, StatementError, plan_app
 from processors.queries.syntax import Source
+from processors.scoring.revisions import revised
+from schemas.activity import ACTIVITY_STREAM, SCORING_STREAMS
 from schemas.catalog import App, Query, Stream
 from schemas.errors import Refusal, WouldDropState
-from schemas.event_store import STORE_KEY, STORE_STREAMS
+from schemas.event_store import STORE_STREAMS
 from schemas.protocols import QueryOutline
+from schemas.scoring import ScoringPatch
 
 _ANY_APP = ""  # the name only tells apps' state apart
 
 
 def put_stream(app: App, name: str, stream: Stream | None, *, reset: bool, at: int) -> App:
-    if name in STORE_STREAMS:
-        if stream != app.stream(name):
-            raise Refusal(f"the stream '{name}' belongs to the Event API: it always exists, with the key '{STORE_KEY}'")
+    if name in STORE_STREAMS or name in SCORING_STREAMS:
+        if stream != (fixed := app.stream(name)):
+            owner = "the Event API" if name in STORE_STREAMS else "scoring"
+            raise Refusal(f"the stream '{name}' belongs to {owner}: it always exists, with the key '{fixed.key}'")
         return app
     if app.streams.get(name) == stream:
         return app
     streams = {other: entry for other, entry in {**app.streams, name: stream}.items() if entry is not None}
-    queries = dict(app.queries)
-    losses = []
-    if stream is None or stream.key != app.stream(name).key:
-        for query, entry in app.queries.items():
-            reading = [source.stream == name for source in parse(entry.epl).sources]
-            if any(reading):
-                losses.append(f"query '{query}' reads the stream")
-                queries[query] = msgspec.structs.replace(_restarted(entry, reading, at), started=at)
-    return _settled(app, App(streams, queries), losses, None, reset, at)
+    rekeyed = stream is None or stream.key != app.stream(name).key
+    queries, losses = _readers_restarted(app, name, at) if rekeyed else (app.queries, [])
+    return _settled(app, App(streams, queries, app.scoring), losses, None, reset, at)
+
+
+def put_scoring(app: App, patch: ScoringPatch, *, reset: bool, at: int) -> App:
+    scoring, losses = revised(app.scoring, patch, at)
+    rekeyed = scoring.fields.user != app.scoring.fields.user
+    queries, restarts = _readers_restarted(app, ACTIVITY_STREAM, at) if rekeyed else (app.queries, [])
+    return _settled(app, App(app.streams, queries, scoring), losses + restarts, None, reset, at)
 
 
 def put_query(app: App, name: str, epl: str | None, *, reset: bool, at: int) -> App:
@@ -51,7 +56,7 @@ def put_query(app: App, name: str, epl: str | None, *, reset: bool, at: int) -> 
             for side, source in enumerate(before)
             if source.window_ms and side not in kept
         ]
-    return _settled(app, App(app.streams, queries), losses, name, reset, at)
+    return _settled(app, App(app.streams, queries, app.scoring), losses, name, reset, at)
 
 
 def outline(app: App, name: str) -> QueryOutline:
@@ -59,6 +64,17 @@ def outline(app: App, name: str) -> QueryOutline:
     reads = list(dict.fromkeys(source.stream for source in statement.bound.sources))
     insert = statement.bound.insert
     return QueryOutline(reads, insert.stream if insert else None, statement.spread, statement.notes)
+
+
+def _readers_restarted(app: App, stream: str, at: int) -> tuple[dict[str, Query], list[str]]:
+    queries = dict(app.queries)
+    losses = []
+    for query, entry in app.queries.items():
+        reading = [source.stream == stream for source in parse(entry.epl).sources]
+        if any(reading):
+            losses.append(f"query '{query}' reads the stream")
+            queries[query] = msgspec.structs.replace(_restarted(entry, reading, at), started=at)
+    return queries, losses
 
 
 def _kept_sides(before: tuple[Source, ...], after: tuple[Source, ...]) -> list[int | None]:
@@ -105,4 +121,4 @@ def _settled(before: App, after: App, losses: list[str], changed: str | None, re
         raise WouldDropState(
             f"the change would drop state: {'; '.join(losses)}. Repeat it with reset=true to allow that"
         )
-    return App(after.streams, queries)
+    return App(after.streams, queries, after.scoring)

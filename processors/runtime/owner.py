@@ -27,7 +27,7 @@ from schemas.cluster import Cluster
 from schemas.errors import Unavailable
 from schemas.limits import MIB
 from schemas.protocols import CatalogFeed
-from schemas.reads import Page, Read
+from schemas.reads import Page, Read, ScoringRead
 
 log = logging.getLogger(__name__)
 
@@ -141,7 +141,7 @@ class Owner:
             return False
         return bool(self._readers) or partition.full or partition.queued_bytes >= _QUEUE_BYTES
 
-    async def answer(self, offset: int, read: Read) -> Page:
+    async def answer(self, offset: int, read: Read | ScoringRead) -> Page:
         """From the disk, once it has all that came before the offset."""
         self._readers += 1
         try:
@@ -153,6 +153,9 @@ class Owner:
             self._readers -= 1
         if not self.serving:
             raise Unavailable("its worker is restoring it, or handing it over")
+        if isinstance(read, ScoringRead):
+            assert self._partition is not None
+            return self._partition.scoring.answer(read)
         return answer(self._disk.view(), read)
 
     async def turn(self, seconds: float) -> bool:

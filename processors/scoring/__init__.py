@@ -1,0 +1,1 @@
+"""Variables, per-user profiles and models."""
