@@ -66,6 +66,11 @@ def bind(statement: Statement, streams: Mapping[str, Stream]) -> Bound:
     return Bound(sources, row, tuple(where), group, having, aggregates, row_per_group, selector, insert, rate)
 
 
+def bind_alone(expr: Expr) -> Expr:
+    """An expression outside any statement. Its names are fields of side 0."""
+    return _Scope((Source("", "", None, None, expr.position),), {}).plain(expr, "this expression")
+
+
 def _check_sources(statement: Statement) -> None:
     sources = statement.sources
     if len(sources) > MAX_JOINED_STREAMS:

@@ -33,10 +33,20 @@ class NamedStatement:
 
 @lru_cache(maxsize=4096)
 def parse(epl: str) -> Statement:
+    named: NamedStatement = _parsed(_within_limit(epl), "single")
+    return named.statement
+
+
+@lru_cache(maxsize=4096)
+def parse_expression(epl: str) -> Expr:
+    expr: Expr = _parsed(_within_limit(epl), "formula")
+    return expr
+
+
+def _within_limit(epl: str) -> str:
     if len(epl) > MAX_EPL_CHARS:
         raise QueryError(f"the statement has {len(epl)} characters; the limit is {MAX_EPL_CHARS}")
-    named: NamedStatement = _parsed(epl, "single")
-    return named.statement
+    return epl
 
 
 def parse_script(script: str) -> list[NamedStatement]:
@@ -72,7 +82,7 @@ def _spelled(terminal: str) -> str | None:
 @cache
 def _parser() -> Lark:
     return Lark.open_from_package(
-        "processors.queries", "epl.lark", parser="lalr", start=["single", "script"], transformer=_Builder()
+        "processors.queries", "epl.lark", parser="lalr", start=["single", "script", "formula"], transformer=_Builder()
     )
 
 
@@ -114,7 +124,7 @@ class _Builder(Transformer[Token, Any]):
     def _passed(self, child: Any) -> Any:
         return child
 
-    single = where = group = having = bracketed = _passed
+    single = formula = where = group = having = bracketed = _passed
 
     def _word(self, token: Token, *rest: Token) -> str:
         return "inner" if token.lower() == "join" else token.lower()

@@ -1,0 +1,20 @@
+"""EPL expressions over named values. In generated code, the values are the dictionary `e0`."""
+
+from collections.abc import Container
+
+from processors.expressions.tree import Expr
+from processors.queries.binder import bind_alone
+from processors.queries.parser import parse_expression
+
+
+def read_formula(text: str, known: Container[str]) -> Expr:
+    """Raises `QueryError`."""
+    formula = bind_alone(parse_expression(text))
+    for part in formula.walk():
+        if part.op == "field" and (len(path := part.value[1]) > 1 or path[0] not in known):
+            raise part.mistake(f"there is nothing called '{'.'.join(map(str, path))}' to use here")
+    return formula
+
+
+def names_in(formula: Expr) -> set[str]:
+    return {part.value[1][0] for part in formula.walk() if part.op == "field"}
