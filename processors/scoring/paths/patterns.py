@@ -1,0 +1,32 @@
+"""Regular expressions of rules. RE2 never backtracks, so a match takes time in proportion to its text."""
+
+import re2
+
+from schemas.errors import Refusal
+
+MAX_PATTERN_SIZE = 5000  # instructions of RE2, which bound the work for each character
+_FLAGS = "ims"
+_MEMORY_BYTES = 1 << 20
+_WHOLE_TEXT = re2._Anchor.ANCHOR_BOTH
+
+
+class Pattern:
+    def __init__(self, source: str, flags: str) -> None:
+        if unknown := flags.strip(_FLAGS):
+            raise Refusal(f"a regular expression takes the flags i, m and s, not {unknown[0]}")
+        options = re2.Options()
+        options.log_errors, options.never_capture, options.max_mem = False, True, _MEMORY_BYTES
+        try:
+            compiled = re2.compile(f"(?{flags}){source}" if flags else source, options)
+        except (re2.error, UnicodeError) as error:
+            cause = error.args[0].decode(errors="replace") if isinstance(error.args[0], bytes) else error
+            raise Refusal(f"the regular expression is not in RE2's syntax: {cause}") from None
+        self.size: int = compiled.programsize
+        if self.size > MAX_PATTERN_SIZE:
+            raise Refusal(f"the regular expression has {self.size} instructions; the limit is {MAX_PATTERN_SIZE}")
+        # The public fullmatch spends several times as long on building its match object as on matching.
+        self._spans = compiled._regexp.Match
+
+    def matches(self, text: str) -> bool:
+        data = text.encode()
+        return self._spans(_WHOLE_TEXT, data, 0, len(data))[0][0] == 0  # type: ignore[no-any-return]
