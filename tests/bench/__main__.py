@@ -6,7 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.bench import entities, full, live, study
+from tests.bench import entities, event_api, full, live, study
 from tests.bench.report import BUILD, BenchmarkFailure
 
 
@@ -34,6 +34,10 @@ def parse_arguments():
 
     workload("entities", "folding entities beside plain Faust, and an entity with 100,000 events beside one with 10")
 
+    flags = workload("event-api", "batch ingest by the gateway and by a plain aiohttp handler")
+    flags.add_argument("--batches", type=int, default=4000, help="in each round")
+    flags.add_argument("--connections", type=int, default=32, help="each waits for its reply")
+
     return parser.parse_args(sys.argv[1:] or ["study"])
 
 
@@ -42,6 +46,8 @@ def run(arguments, folder):
         live.run(folder, arguments.seconds, arguments.window)
     elif arguments.workload == "entities":
         entities.run(folder)
+    elif arguments.workload == "event-api":
+        event_api.run(folder, arguments.batches, arguments.connections)
     elif arguments.workload == "full":
         full.run(folder, arguments.scale)
     else:
