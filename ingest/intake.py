@@ -6,7 +6,7 @@ from ingest.bodies import work_on
 from ingest.catalog import CatalogView
 from ingest.envelopes import EnvelopeWriter
 from ingest.errors import HttpError
-from ingest.event_api.parsing import Fault, parse_event
+from ingest.event_api.parsing import Fault
 from ingest.event_api.recorder import Recorder, spare_ids
 from ingest.event_api.replay import judge_deletion, judge_replayed
 from ingest.keys import Grant
@@ -53,9 +53,8 @@ class Intake:
             deletions = await work_on(len(body), lambda: [judge_deletion(text, channels) for text in texts])
             await self._store.delete(app, [each for each in deletions if isinstance(each, Deletion)], batch)
             return rejections(deletions)
-        items = await work_on(len(body), lambda: list(map(parse_event, texts)))
-        judged = await work_on(len(body), lambda: judge_replayed(texts, items, spare_ids(len(items), batch), channels))
-        return rejections(await self._recorder.record(grant, registration.life, items, judged, batch))
+        judgement = await work_on(len(body), lambda: judge_replayed(texts, spare_ids(len(texts), batch), channels))
+        return rejections(await self._recorder.record(grant, registration.life, judgement, batch))
 
     async def _take_plain(
         self, app: str, name: str, texts: Sequence[EventText], size: int, batch: bytes | None

@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager, suppress
+from functools import cache
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
@@ -14,6 +15,8 @@ from ingest.metrics import REQUEST_SECONDS
 from schemas.errors import Refusal
 
 _DRAIN_TIMEOUT_S = 10
+
+_request_seconds = cache(REQUEST_SECONDS.labels)
 
 
 @asynccontextmanager
@@ -66,7 +69,7 @@ class _Requests:
         finally:
             self._in_flight -= 1
         resource = request.match_info.route.resource
-        REQUEST_SECONDS.labels(resource.canonical if resource else "other", reply.status).observe(
+        _request_seconds(resource.canonical if resource else "other", reply.status).observe(
             time.perf_counter() - started
         )
         return reply

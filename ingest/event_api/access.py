@@ -21,10 +21,10 @@ class Caller(NamedTuple):
 
 async def admit(request: web.Request, *sufficient: Right) -> Caller:
     catalog = request.app[GATEWAY].catalog
-    _presented_secret(request)
     try:
         return caller_in(await catalog.leased(), request, *sufficient)
     except HttpError:
+        _presented_secret(request)  # without one, there is nothing to look for
         # The key or channel may have just been created through another gateway.
         return caller_in(await catalog.latest(), request, *sufficient)
 

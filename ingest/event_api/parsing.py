@@ -6,22 +6,26 @@ import msgspec
 
 from ingest.routing import EventText
 from schemas.errors import Refusal
+from schemas.event_store import StoredEvent
 
 MALFORMED = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 
 _Filled = Annotated[str, msgspec.Meta(min_length=1)]
+_NULL = msgspec.Raw(b"null")
 
 
-class Posted(msgspec.Struct, rename="camel", gc=False):
+class Posted(StoredEvent, kw_only=True):
+    """An event as it came. Validation completes it in place, which spares a copy. "" stands for an absent text."""
+
+    event_id: _Filled = ""
     event: _Filled
     entity_type: _Filled
     entity_id: _Filled
     target_entity_type: _Filled | None = None
     target_entity_id: _Filled | None = None
-    event_id: _Filled | None = None
-    event_time: str | None = None
-    pr_id: str | None = None
-    properties: dict[str, Any] | None = None
+    properties: msgspec.Raw = _NULL  # unchecked
+    event_time: _Filled = ""
+    creation_time: str = ""
 
 
 class Fault(msgspec.Struct, gc=False):
@@ -31,7 +35,9 @@ class Fault(msgspec.Struct, gc=False):
     message: str
 
 
-_TEXT_FIELDS = [field for field in msgspec.structs.fields(Posted) if field.name != "properties"]
+_TEXT_FIELDS = [
+    field for field in msgspec.structs.fields(Posted) if field.name not in ("properties", "creation_time", "channel")
+]
 
 _decode_event = msgspec.json.Decoder(Posted).decode
 _decode_batch = msgspec.json.Decoder(list[Posted]).decode
@@ -75,7 +81,10 @@ def _converted(fields: dict[str, msgspec.Raw]) -> Posted:
     values: dict[str, Any] = {}
     for field in _TEXT_FIELDS:
         name = field.encode_name
-        value = _value(fields, name)
+        try:
+            value = msgspec.json.decode(fields.get(name, _NULL))
+        except MALFORMED as error:
+            raise Refusal(f"{name} cannot be read: {error}") from None
         if type(value) in (int, float):
             value = str(value)
         if value is None and field.required:
@@ -84,15 +93,6 @@ def _converted(fields: dict[str, msgspec.Raw]) -> Posted:
             raise Refusal(f"{name} must be a string or a number")
         if value == "" and name != "prId":
             raise Refusal(f"{name} must not be empty")
-        values[field.name] = value
-    properties = _value(fields, "properties")
-    if properties is not None and type(properties) is not dict:
-        raise Refusal("properties must be an object")
-    return Posted(**values, properties=properties)
-
-
-def _value(fields: dict[str, msgspec.Raw], name: str) -> Any:
-    try:
-        return msgspec.json.decode(fields.get(name, b"null"))
-    except MALFORMED as error:
-        raise Refusal(f"{name} cannot be read: {error}") from None
+        if value is not None:
+            values[field.name] = value
+    return Posted(**values, properties=fields.get("properties", _NULL))

@@ -10,11 +10,10 @@ import msgspec
 
 from ingest.event_api.counts import Counts
 from ingest.event_api.parsing import Fault, Posted
-from ingest.event_api.validation import Outcome
+from ingest.event_api.validation import Judgement, Outcome
 from ingest.keys import Grant
 from ingest.metrics import EVENTS_REJECTED
 from ingest.store import EventStore
-from schemas.event_store import StoredEvent
 from schemas.reads import EventsById
 
 _ID_BYTES = 16
@@ -45,15 +44,12 @@ class Recorder:
         self.counts = Counts()
         self._store = store
 
-    async def record(
-        self, grant: Grant, life: int, items: Sequence[Posted | Fault], outcomes: list[Outcome], batch: bytes | None
-    ) -> list[Outcome]:
-        """Store the valid events that the key may send. `outcomes` is the judgement of `items`."""
-        chosen = {item.event_id for item in items if type(item) is Posted and item.event_id}
-        outcomes = refuse_unlisted(outcomes, grant.events)
+    async def record(self, grant: Grant, life: int, judgement: Judgement, batch: bytes | None) -> list[Outcome]:
+        """Store the valid events that the key may send."""
+        outcomes, chosen = refuse_unlisted(judgement.outcomes, grant.events), judgement.chosen_ids
         if chosen and grant.events:
             outcomes = await self._refuse_replacements(grant, outcomes, chosen)
-        events = [outcome for outcome in outcomes if type(outcome) is StoredEvent]
+        events = [outcome for outcome in outcomes if type(outcome) is Posted]
         if events:
             await self._store.put(grant.app, events, chosen, batch)
             self.counts.add(grant.app, life, events)
@@ -72,7 +68,7 @@ class Recorder:
 
     async def _refuse_replacements(self, grant: Grant, outcomes: list[Outcome], chosen: set[str]) -> list[Outcome]:
         """By reusing its id, a key could otherwise delete an event that is not on its list."""
-        events = [outcome for outcome in outcomes if isinstance(outcome, StoredEvent) and outcome.event_id in chosen]
+        events = [outcome for outcome in outcomes if isinstance(outcome, Posted) and outcome.event_id in chosen]
         faults = {}
         for channel, own in groupby(sorted(events, key=attrgetter("channel")), attrgetter("channel")):
             for event_id, texts in (await self.look_up(grant.app, channel, [e.event_id for e in own])).items():

@@ -7,17 +7,20 @@ from schemas.errors import Refusal
 
 _EPOCH = datetime.fromtimestamp(0, UTC)
 _MILLISECOND = timedelta(milliseconds=1)
+_OUTPUT_LENGTHS = {24, 29}
 
 _match_input = re.compile(
     r"(\d{1,4})-(\d\d?)-(\d\d?)[Tt](\d\d?):(\d\d?):(\d\d?)(?:\.(\d{1,9}))?"
     r"(?:[Zz]|([+-])([01]\d|2[0-3])(?:(:?)([0-5]\d)(?:\10([0-5]\d))?)?)",
     re.ASCII,
 ).fullmatch
-# What SDKs send. Every part but the date is judged by the pattern.
+# These two judge every part but the date.
+_TO_SECONDS = r"\d\d\d\d-\d\d-\d\dT(?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d"
 _match_usual = re.compile(
-    r"(\d{4}-\d\d-\d\dT(?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d)(?:(\.\d{3})\d{0,6})?"
-    r"(?:Z|[+-]00:?00|([+-](?:[01]\d|2[0-3])):?([0-5]\d))",
-    re.ASCII,
+    rf"({_TO_SECONDS})(?:(\.\d\d\d)\d{{0,6}})?(?:Z|[+-]00:?00|([+-](?:[01]\d|2[0-3])):?([0-5]\d))", re.ASCII
+).fullmatch
+_match_outputs = re.compile(
+    rf"(?:{_TO_SECONDS}\.\d\d\d(?:Z|[+-](?!00:00)(?:[01]\d|2[0-3]):[0-5]\d))*+", re.ASCII
 ).fullmatch
 
 
@@ -51,6 +54,17 @@ def output_form(text: str, field: str) -> str:
             fraction = fraction or ".000"
             return f"{to_seconds}{fraction}{hours}:{minutes}" if hours else f"{to_seconds}{fraction}Z"
     return format_time(parse_time(text, field))
+
+
+def in_output_form(texts: list[str]) -> bool:
+    try:
+        return (
+            bool(_match_outputs("".join(texts)))
+            and set(map(len, texts)) <= _OUTPUT_LENGTHS
+            and all(map(datetime.fromisoformat, texts))
+        )
+    except ValueError:
+        return False
 
 
 def epoch_ms(text: str, field: str) -> int:

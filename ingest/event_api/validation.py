@@ -6,18 +6,17 @@ A batch is judged as a whole, so a name that its events share is checked once. O
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from operator import attrgetter
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 import msgspec
 
-from ingest.event_api.parsing import Fault, Posted
-from ingest.event_api.times import format_time, output_form
+from ingest.event_api.parsing import MALFORMED, Fault, Posted
+from ingest.event_api.times import format_time, in_output_form, output_form
 from schemas.errors import Refusal
-from schemas.event_store import StoredEvent
 from schemas.events import read_event
 from schemas.limits import MAX_EVENT_BYTES, MAX_EVENT_DEPTH, MAX_KEY_BYTES
 
-Outcome = StoredEvent | Fault
+Outcome = Posted | Fault
 
 kind_of = attrgetter("event", "entity_type", "target_entity_type")
 
@@ -25,30 +24,49 @@ _RESERVED = ("$", "pio_")
 _SPECIAL_EVENTS = ("$set", "$unset", "$delete")
 _FEEDBACK_TYPE = "pio_pr"
 _SURELY_SHORT_CHARS = MAX_KEY_BYTES // 4
-# Encoding makes a value 6 times as long at the most: 1e15 grows, and so does a control character in a form.
-_SURELY_SMALL_BYTES = MAX_EVENT_BYTES // 8
-_NO_PROPERTIES: dict[str, Any] = {}
+_SURELY_SMALL_BYTES = MAX_EVENT_BYTES // 8  # a control character in a form takes 6 bytes in JSON
+_NO_PROPERTIES = msgspec.Raw(b"{}")
 
-_to_json = msgspec.json.Encoder().encode
+_decode_properties = msgspec.json.Decoder(list[dict[str, Any] | None]).decode
 _to_msgpack = msgspec.msgpack.Encoder().encode
 
 
-def judge(items: Sequence[Posted | Fault], ids: Sequence[str], channel: str, text_bytes: int) -> list[Outcome]:
-    """`ids` has an id for each item, in case it has none of its own. No item was sent in more than `text_bytes`."""
-    now = format_time(datetime.now(UTC))
+class Judgement(NamedTuple):
+    outcomes: list[Outcome]  # for each item
+    chosen_ids: set[str]  # those that the sender gave
 
-    def alone(item: Posted | Fault, spare_id: str) -> Outcome:
+
+def judge(items: Sequence[Outcome], ids: Sequence[str], channel: str | None, text_bytes: int) -> Judgement:
+    """Completes the events, with the id at their index if they have none. None came in more than `text_bytes`.
+
+    Without a `channel`, each keeps its own, and its creation time too.
+    """
+    now, chosen, faultless = format_time(datetime.now(UTC)), set(), True
+    for item, spare_id in zip(items, ids, strict=True):
+        if type(item) is not Posted:
+            faultless = False
+            continue
+        if item.event_id:
+            chosen.add(item.event_id)
+        else:
+            item.event_id = spare_id
+        if not item.event_time:
+            item.event_time = now
+        if channel is not None:
+            item.channel, item.creation_time = channel, now
+        elif not item.creation_time:
+            item.creation_time = now
+
+    def fault_of(batch: Sequence[Posted]) -> Fault | None:
         try:
-            return item if isinstance(item, Fault) else _stored([item], [spare_id], channel, now, text_bytes)[0]
+            _check(batch, bool(chosen), text_bytes)
         except Refusal as refusal:
             return Fault(400, str(refusal))
+        return None
 
-    if Fault not in map(type, items):
-        try:
-            return list(_stored(cast(Sequence[Posted], items), ids, channel, now, text_bytes))
-        except Refusal:
-            pass
-    return list(map(alone, items, ids))
+    if faultless and fault_of(cast(Sequence[Posted], items)) is None:
+        return Judgement(list(items), chosen)
+    return Judgement([item if isinstance(item, Fault) else fault_of([item]) or item for item in items], chosen)
 
 
 def check_key(value: str, field: str) -> None:
@@ -56,45 +74,48 @@ def check_key(value: str, field: str) -> None:
         raise Refusal(f"{field} has {size} bytes; the limit is {MAX_KEY_BYTES}")
 
 
-def _stored(batch: Sequence[Posted], ids: Sequence[str], channel: str, now: str, text_bytes: int) -> list[StoredEvent]:
+def _check(batch: Sequence[Posted], has_chosen_ids: bool, text_bytes: int) -> None:
+    """Also gives times and properties their stored form."""
     for kind in set(map(kind_of, batch)):
         _check_kind(*kind)
-    all_properties = [posted.properties or _NO_PROPERTIES for posted in batch]
-    for name in set().union(*all_properties):
+    text = b"[%b]" % b",".join([event.properties for event in batch])
+    all_properties = _checked_properties(text)
+    on_one_line = b"\n" not in text and b"\r" not in text
+    deep = []
+    for event, properties in zip(batch, all_properties, strict=True):
+        if (event.target_entity_type is None) is not (event.target_entity_id is None):
+            raise Refusal("targetEntityType and targetEntityId must be given together")
+        if len(event.entity_id) > _SURELY_SHORT_CHARS:
+            check_key(event.entity_id, "entityId")
+        if has_chosen_ids:
+            check_key(event.event_id, "eventId")
+        if not properties:
+            if event.event == "$unset":
+                raise Refusal("properties must not be empty in a $unset event")
+            event.properties = _NO_PROPERTIES
+            continue
+        if not on_one_line:
+            event.properties = msgspec.Raw(msgspec.json.format(event.properties, indent=-1))
+        if len(event.properties) >= 2 * MAX_EVENT_DEPTH and _may_be_too_deep(bytes(event.properties)):
+            deep.append(event)
+    if not in_output_form([event.event_time for event in batch]):
+        for event in batch:
+            event.event_time = output_form(event.event_time, "eventTime")
+    for event in deep if text_bytes <= _SURELY_SMALL_BYTES and _fit_windows(all_properties) else batch:
+        read_event(msgspec.json.encode(event))
+
+
+def _checked_properties(array: bytes) -> list[dict[str, Any] | None]:
+    try:
+        all_properties = _decode_properties(array)
+    except MALFORMED as error:
+        if not array.startswith(b"[{"):
+            raise Refusal("properties must be an object") from None
+        raise Refusal(f"properties cannot be read: {error}") from None
+    for name in set().union(*filter(None, all_properties)):
         if name.startswith(_RESERVED):
             raise _reserved("the property", name)
-    within_limits = text_bytes <= _SURELY_SMALL_BYTES and _fit_windows(all_properties)
-    events = []
-    for posted, spare_id, properties in zip(batch, ids, all_properties, strict=True):
-        if (posted.target_entity_type is None) != (posted.target_entity_id is None):
-            raise Refusal("targetEntityType and targetEntityId must be given together")
-        if not properties and posted.event == "$unset":
-            raise Refusal("properties must not be empty in a $unset event")
-        if len(posted.entity_id) > _SURELY_SHORT_CHARS:
-            check_key(posted.entity_id, "entityId")
-        if posted.event_id:
-            check_key(posted.event_id, "eventId")
-        try:
-            text = _to_json(properties)
-        except RecursionError:
-            raise Refusal("properties is nested too deeply") from None
-        event = StoredEvent(
-            event_id=posted.event_id or spare_id,
-            event=posted.event,
-            entity_type=posted.entity_type,
-            entity_id=posted.entity_id,
-            target_entity_type=posted.target_entity_type,
-            target_entity_id=posted.target_entity_id,
-            properties=msgspec.Raw(text),
-            event_time=now if posted.event_time is None else output_form(posted.event_time, "eventTime"),
-            pr_id=posted.pr_id,
-            creation_time=now,
-            channel=channel,
-        )
-        if not within_limits or (len(text) >= 2 * MAX_EVENT_DEPTH and _may_be_too_deep(text)):
-            read_event(_to_json(event))
-        events.append(event)
-    return events
+    return all_properties
 
 
 def _check_kind(event: str, entity_type: str, target_type: str | None) -> None:

@@ -23,7 +23,7 @@ routes = web.RouteTableDef()
 
 JSON = "application/json"
 
-Parser = Callable[[bytes], Sequence[Posted | Fault]]
+Parser = Callable[[bytes], Sequence[Outcome]]
 
 
 class _Created(msgspec.Struct, rename="camel", gc=False):
@@ -39,7 +39,7 @@ async def post_event(request: web.Request) -> web.Response:
 @routes.post("/batch/events.json")
 async def post_batch(request: web.Request) -> web.Response:
     outcomes = await _post(request, JSON, partial(_batch_items, request.app[GATEWAY].max_batch))
-    return json_reply([each if isinstance(each, Fault) else _Created(201, each.event_id) for each in outcomes])
+    return json_reply([_Created(201, each.event_id) if type(each) is Posted else each for each in outcomes])
 
 
 @routes.delete(EVENT_PATH)
@@ -76,19 +76,22 @@ async def _post(request: web.Request, content_type: str, parse: Parser) -> list[
         if gateway.catalog.store.history.current.version != grant.version:
             grant, channel = await _writer(request)  # a slow upload must not outlive its key or channel
 
-        def judged(batch: bytes | None) -> list[Outcome]:
-            return judge(items, spare_ids(len(items), batch), channel, len(body))
-
         items = await work_on(len(body), lambda: parse(body))
+        batch, outage = None, None
         try:
             registration = await gateway.registry.registered(grant.app)
             era = registration.life, channel, registration.emptied.get(channel)
             batch = batch_id(grant.app, EVENTS_STREAM, era, request.headers.get("Idempotency-Key"), body)
-            outcomes = await work_on(len(body), lambda: judged(batch))
-            return await gateway.recorder.record(grant, registration.life, items, outcomes, batch)
         except Unavailable as error:
-            outcomes = refuse_unlisted(await work_on(len(body), lambda: judged(None)), grant.events)
-            return [each if isinstance(each, Fault) else Fault(500, str(error)) for each in outcomes]
+            outage = str(error)
+        judgement = await work_on(len(body), lambda: judge(items, spare_ids(len(items), batch), channel, len(body)))
+        try:
+            if outage is None:
+                return await gateway.recorder.record(grant, registration.life, judgement, batch)
+        except Unavailable as error:
+            outage = str(error)
+    outcomes = refuse_unlisted(judgement.outcomes, grant.events)
+    return [each if isinstance(each, Fault) else Fault(500, outage) for each in outcomes]
 
 
 async def _writer(request: web.Request) -> Caller:
@@ -102,7 +105,7 @@ async def _writer(request: web.Request) -> Caller:
             raise HttpError(500, str(error)) from None
 
 
-def _batch_items(limit: int, body: bytes) -> Sequence[Posted | Fault]:
+def _batch_items(limit: int, body: bytes) -> Sequence[Outcome]:
     if (batch := parse_whole_batch(body)) is not None:
         _check_count(len(batch), limit)
         return batch

@@ -7,15 +7,15 @@ from aiohttp import web
 
 from ingest.bodies import Upload, work_on
 from ingest.errors import json_reply
-from ingest.event_api.parsing import Fault, Posted, parse_event
+from ingest.event_api.parsing import Posted, parse_event
 from ingest.event_api.recorder import spare_ids
-from ingest.event_api.validation import Outcome, judge
+from ingest.event_api.validation import Judgement, Outcome, judge
 from ingest.gateway import GATEWAY
 from ingest.intake import rejections
 from ingest.native.framing import split_events
 from ingest.native.management import app_and_channel
 from ingest.replies import reply_in_chunks
-from schemas.event_store import CHANNEL_FIELD, StoredEvent
+from schemas.event_store import CHANNEL_FIELD
 from schemas.reads import FindEvents
 
 routes = web.RouteTableDef()
@@ -40,31 +40,29 @@ async def import_events(request: web.Request) -> web.Response:
     with Upload(gateway.buffer) as upload:
         body = await upload.read(request)
         app, channel = await app_and_channel(request, "write")  # a slow upload must not outlive its key or channel
-        items, outcomes = await work_on(len(body), lambda: _judged(body, channel))
+        outcomes, chosen_ids = await work_on(len(body), lambda: _judged(body, channel))
         # Of several events with one id, only the last would stay.
-        latest = {each.event_id: index for index, each in enumerate(outcomes) if isinstance(each, StoredEvent)}
+        latest = {event.event_id: event for event in outcomes if isinstance(event, Posted)}
         stored = await gateway.recorder.look_up(app, channel, list(latest))
 
-        def changed() -> list[int]:
-            return sorted(at for event_id, at in latest.items() if not _holds(stored.get(event_id, []), outcomes[at]))
+        def changed() -> list[Outcome]:
+            return [event for event_id, event in latest.items() if not _holds(stored.get(event_id, []), event)]
 
         fresh = await work_on(len(body), changed)
         grant, life = await gateway.keys.grant(request, "write"), (await gateway.registry.registered(app)).life
-        await gateway.recorder.record(grant, life, [items[at] for at in fresh], [outcomes[at] for at in fresh], None)
+        await gateway.recorder.record(grant, life, Judgement(fresh, chosen_ids), None)
     rejected = rejections(outcomes)
-    return json_reply(
-        {"imported": len(fresh), "skipped": len(items) - len(fresh) - len(rejected), "rejected": rejected}
-    )
+    skipped = len(outcomes) - len(fresh) - len(rejected)
+    return json_reply({"imported": len(fresh), "skipped": skipped, "rejected": rejected})
 
 
-def _judged(body: bytes, channel: str) -> tuple[list[Posted | Fault], list[Outcome]]:
+def _judged(body: bytes, channel: str) -> Judgement:
     texts = split_events(body, declared_as_lines=True)
-    items = list(map(parse_event, texts))
-    return items, judge(items, spare_ids(len(items), None), channel, max(map(len, texts), default=0))
+    return judge(list(map(parse_event, texts)), spare_ids(len(texts), None), channel, max(map(len, texts), default=0))
 
 
-def _holds(stored: list[bytes], event: Outcome) -> bool:
-    if len(stored) != 1 or isinstance(event, Fault):
+def _holds(stored: list[bytes], event: Posted) -> bool:
+    if len(stored) != 1:
         return False
     ignored = ["creationTime", CHANNEL_FIELD, *(["eventTime"] if event.event_time == event.creation_time else [])]
 

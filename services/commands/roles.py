@@ -1,5 +1,6 @@
 """`headrace gateway` and `headrace worker`: one role in this process."""
 
+import gc
 import logging
 import os
 import re
@@ -48,6 +49,9 @@ def run_gateway_role(
 
     from services.gateway import serve_gateway
 
+    # Requests make many short-lived objects and few cycles, so the collector's default pace only costs time.
+    gc.freeze()
+    gc.set_threshold(10_000)
     uvloop.run(
         serve_gateway(
             cluster,

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ingest.event_api.times import epoch_ms, output_form
+from ingest.event_api.times import epoch_ms, in_output_form, output_form
 from schemas.errors import Refusal
 
 
@@ -36,7 +36,9 @@ def spelled_times(draw):
 @given(spelled_times())
 def test_times_equal_the_reference(spelled):
     text, expected = spelled
+    assert in_output_form([text]) == bool(expected and expected[1] == text)
     if expected:
+        assert in_output_form([expected[1]] * 2)
         assert (epoch_ms(text, "t"), output_form(text, "t")) == expected
     else:
         for read in (epoch_ms, output_form):

@@ -50,7 +50,7 @@ def reference(sent):
 def judged(*texts):
     body = ("[" + ",".join(texts) + "]").encode(errors="surrogateescape")
     items = parse_whole_batch(body) or [parse_event(text.encode(errors="surrogateescape")) for text in texts]
-    return judge(items, ["spare"] * len(items), "", len(body))
+    return judge(items, ["spare"] * len(items), "", len(body)).outcomes
 
 
 @settings(max_examples=1000)
@@ -77,7 +77,7 @@ def with_property(text):
         (with_property("[" * (MAX_EVENT_DEPTH - 1) + "]" * (MAX_EVENT_DEPTH - 1)), "deep"),
         (with_property("[" * 100_000 + "]" * 100_000), "recursion"),
         (with_property(json.dumps("x" * MAX_EVENT_BYTES)), "limit"),
-        (with_property(f"[{'1e15,' * (MAX_EVENT_BYTES // 10)}0]"), "limit"),
+        (json.dumps(event(properties=[])), "properties must be an object"),
         (json.dumps(event(entity="é" * (MAX_KEY_BYTES // 2 + 1))), "entityId"),
         (json.dumps(event(eventId="x" * (MAX_KEY_BYTES + 1))), "eventId"),
         (json.dumps(event(eventTime=1614834367000)), "eventTime"),
@@ -93,6 +93,11 @@ def test_what_workers_could_not_take_is_refused_alone(text, cause):
         "eventTime": before.event_time,
         "creationTime": before.creation_time,
     }
+
+
+def test_properties_are_stored_on_one_line():
+    (stored,) = judged(json.dumps(event(properties={"a": ["b\n", 1]}), indent=2).replace("\n", "\r\n"))
+    assert bytes(stored.properties) == b'{"a":["b\\n",1]}'
 
 
 def test_counts_go_by_the_clock_hour_and_stay_bounded():
