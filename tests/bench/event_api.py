@@ -31,7 +31,7 @@ from tests.bench.usage import cpu_seconds, peak_rss_mib
 from tests.support import wait_until
 
 ROUNDS = 5
-PLAIN_TOPIC = "plain.events"
+PLAIN_SIDES = {"plain-aiohttp": "loop", "plain-aiohttp-threaded": "thread"}  # and who polls for delivery reports
 _ZONES = [UTC, timezone(timedelta(hours=2)), timezone(timedelta(hours=-7))]
 
 
@@ -50,7 +50,7 @@ def run(folder, batches, connections):
     inputs = [[shop_event(draw) for _ in range(EVENT_API_BATCH)] for _ in range(batches)]
     bodies = list(map(msgspec.json.encode, inputs))
     with local_broker(folder / "kafka") as broker, ExitStack() as running:
-        sides = [_start_gateway(broker, running), _start_plain(broker, running)]
+        sides = [_start_gateway(broker, running), *(_start_plain(name, broker, running) for name in PLAIN_SIDES)]
         for number in range(ROUNDS + 1):
             say(f"round {number} of {ROUNDS}" if number else "warming up")
             for side in sides:
@@ -61,10 +61,11 @@ def run(folder, batches, connections):
                     side.rounds.append([end - start for start, end in zip(before, after, strict=True)])
         say("checking what Kafka holds")
         _check(sides[0], inputs, _enveloped(broker))
-        _check(sides[1], inputs, (msgspec.json.decode(value) for _, value in broker.read(PLAIN_TOPIC)))
+        for side in sides[1:]:
+            _check(side, inputs, (msgspec.json.decode(value) for _, value in broker.read(side.name)))
         details = {side.name: _figures(side, batches * EVENT_API_BATCH) for side in sides}
     for name, figures in details.items():
-        say(f"{name:>14}: {figures}")
+        say(f"{name:>22}: {figures}")
     report.save("bench.json", "event-api", {name: side["events_per_cpu_second"] for name, side in details.items()})
     conditions = {"events_per_request": EVENT_API_BATCH, "connections": connections, "linger_ms": 5}
     report.save_details("event-api", {"conditions": {**conditions, "partitions": PARTITIONS}, "sides": details})
@@ -92,11 +93,11 @@ def _start_gateway(broker, running):
     return Side("headrace", pid, port, Stack(port, admin_key).call("POST", "/v1/apps", b'{"name": "shop"}')["key"])
 
 
-def _start_plain(broker, running):
+def _start_plain(name, broker, running):
     (port,), key = free_ports(1), secrets.token_hex()
-    broker.create([PLAIN_TOPIC])
-    command = [sys.executable, "-m", "tests.bench.plain_event_server", broker.bootstrap, PLAIN_TOPIC, str(port), key]
-    return Side("plain-aiohttp", _start(command, port, running, {}), port, key)
+    broker.create([name])
+    command = [sys.executable, "-m", "tests.bench.plain_event_server", broker.bootstrap, name, str(port), key]
+    return Side(name, _start([*command, PLAIN_SIDES[name]], port, running, {}), port, key)
 
 
 def _start(command, port, running, settings):

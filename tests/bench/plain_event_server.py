@@ -1,13 +1,18 @@
 """A plain aiohttp server for batches of the Event API: it validates and produces each event by itself.
 
-Usage: python -m tests.bench.plain_event_server BOOTSTRAP TOPIC PORT KEY
+Usage: python -m tests.bench.plain_event_server BOOTSTRAP TOPIC PORT KEY POLLING
+
+With POLLING `thread`, a thread serves delivery reports and hands each to the event loop, which is the usual way to use
+the client from asyncio. With `loop`, the event loop polls for them itself, which saves waking it for each event.
 """
 
 import asyncio
 import json
 import sys
+import threading
 import uuid
 from datetime import UTC, datetime
+from functools import partial
 
 import uvloop
 from aiohttp import web
@@ -59,10 +64,14 @@ def formatted(moment):
     return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
-async def serve(bootstrap, topic, port, key):
+async def serve(bootstrap, topic, port, key, polling):
     settings = {"acks": "all", "enable.idempotence": True, "compression.type": "lz4", "linger.ms": 5}
     producer = Producer({"bootstrap.servers": bootstrap, **settings})
     loop = asyncio.get_running_loop()
+
+    def poll_for_ever():
+        while True:
+            producer.poll(0.1)
 
     def produce(event):
         delivery = loop.create_future()
@@ -73,7 +82,8 @@ async def serve(bootstrap, topic, port, key):
             else:
                 delivery.set_exception(KafkaException(error))
 
-        producer.produce(topic, json.dumps(event), event["entityId"], on_delivery=report)
+        on_delivery = partial(loop.call_soon_threadsafe, report) if polling == "thread" else report
+        producer.produce(topic, json.dumps(event), event["entityId"], on_delivery=on_delivery)
         return delivery
 
     async def post_batch(request):
@@ -99,7 +109,9 @@ async def serve(bootstrap, topic, port, key):
     runner = web.AppRunner(application, access_log=None)
     await runner.setup()
     await web.TCPSite(runner, LOOPBACK, int(port)).start()
-    # On the event loop: a polling thread would have to wake the loop for each event, which costs more.
+    if polling == "thread":
+        threading.Thread(target=poll_for_ever, daemon=True).start()
+        await asyncio.Event().wait()
     while True:
         producer.poll(0)
         await asyncio.sleep(POLL_S)
