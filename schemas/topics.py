@@ -32,6 +32,10 @@ class Topics:
     def worker_group(self) -> str:
         return f"{self.prefix}.workers"
 
+    @property
+    def archiver_group(self) -> str:
+        return f"{self.prefix}.archivers"
+
     def transactional_id(self, partition: int) -> str:
         return f"{self.prefix}.partition-{partition}"
 

@@ -114,9 +114,9 @@ class Client:
             if refusal.status != 404:  # an attempt whose reply was lost may have done it
                 raise
 
-    def send(self, stream: str, events: Sequence[bytes]) -> Receipt:
-        """Every attempt carries this call's own Idempotency-Key, so the events count once."""
-        headers = {"Content-Type": "application/json", "Idempotency-Key": uuid.uuid4().hex}
+    def send(self, stream: str, events: Sequence[bytes | msgspec.Raw], key: str | None = None) -> Receipt:
+        """Every attempt carries one Idempotency-Key, by default this call's own, so the events count once."""
+        headers = {"Content-Type": "application/json", "Idempotency-Key": key or uuid.uuid4().hex}
         reply = self._request("POST", "streams", stream, "events", data=b"[%b]" % b",".join(events), headers=headers)
         return self._decoded(reply, Receipt)
 

@@ -1,4 +1,4 @@
-"""Keeps `headrace gateway` and `headrace worker` processes running."""
+"""Keeps the processes of `headrace up` running."""
 
 import signal
 import sys

@@ -29,8 +29,14 @@ def up(
     workers: Annotated[int, flag("workers", "How many worker processes.", min=1, max=MAX_PARTITIONS)] = 1,
     partitions: Partitions = None,
     prefix: Prefix = PREFIX,
+    archive: Annotated[str | None, flag("archive", "A folder or fsspec URL (else in the data folder).")] = None,
+    no_archive: Annotated[bool, flag("no-archive", "Run no archiver.")] = False,
+    archiver_port: Annotated[
+        int | None, flag("archiver-port", "For the archiver's probes and metrics (else a free one).", min=1, max=65535)
+    ] = None,
 ) -> None:
-    """Run Kafka, the gateway and workers on this machine, until Ctrl-C."""
+    """Run Kafka, the gateway, workers and the archiver on this machine, until Ctrl-C."""
     from services.commands.up import Plan, run_stack
 
-    run_stack(Plan(data_dir, host, port, kafka, kafka_port, workers, partitions, prefix))
+    address = None if no_archive else archive or str(data_dir / "archive")
+    run_stack(Plan(data_dir, host, port, kafka, kafka_port, workers, partitions, prefix, address, archiver_port))

@@ -1,4 +1,4 @@
-"""`headrace gateway` and `headrace worker`: one role in this process."""
+"""`headrace gateway`, `worker` and `archiver`: one role in this process."""
 
 import gc
 import logging
@@ -91,6 +91,33 @@ def run_worker_role(
         commit_interval_ms=commit_interval_ms,
         session_timeout_ms=session_timeout_ms,
     )
+
+
+def run_archiver_role(
+    cluster: Cluster,
+    partitions: int | None,
+    archive: str,
+    host: str,
+    port: int,
+    group_name: str | None,
+    instance: str | None,
+    session_timeout_ms: int,
+) -> None:
+    require_free(host, port, "the archiver")
+    _log_as("archiver")
+
+    import uvloop
+
+    from services.archive.archiver import Archiver
+    from services.archive.group import Group
+    from services.archive.service import serve_archiver
+    from services.archive.store import check_address
+    from services.kafka_admin import ensure_topics
+
+    check_address(archive)
+    ensure_topics(cluster, partitions)
+    group = Group(cluster, group_name or cluster.topics.archiver_group, instance, session_timeout_ms)
+    uvloop.run(serve_archiver(Archiver(cluster, group, archive), group, host, port))
 
 
 def _log_as(role: str) -> None:

@@ -1,7 +1,8 @@
-"""`headrace run`: the query engine over files, on their own clock."""
+"""`headrace run`: the query engine over files or an archive, on their own clock."""
 
 import functools
 import itertools
+import os
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -17,6 +18,8 @@ from services.failure import Failure
 from services.json_files import display_name, json_values
 from services.text_files import read_text
 
+Timed = tuple[int, str, Event]  # with its time and stream
+
 
 class Line(msgspec.Struct):
     stream: Annotated[str, msgspec.Meta(min_length=1)]
@@ -24,56 +27,72 @@ class Line(msgspec.Struct):
     event: msgspec.Raw
 
 
-class Recording:
-    """A file's events from `start` to `until`. Bad lines are reported and passed over."""
+class Complaints:
+    """Reports what is passed over, and counts it for the exit code."""
 
-    def __init__(self, file: str, start: int, until: int) -> None:
-        self.bad_lines = 0
-        self._file = file
-        self._start = start
-        self._until = until
+    def __init__(self) -> None:
+        self.count = 0
 
-    def __iter__(self) -> Iterator[tuple[int, str, Event]]:
-        # Not strict, because exports often write 1000 as 1000.0 or "1000".
-        decode = msgspec.json.Decoder(Line, strict=False).decode
-        latest = 0
-        for number, text in json_values(self._file):
-            try:
-                line = decode(text)
-                if line.at < latest:
-                    raise Refusal(f"`at` goes back from {latest} to {line.at}; sort the events by time")
-                event = read_event(line.event)
-            except (Refusal, msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
-                self.bad_lines += 1
-                print(f"{display_name(self._file)}:{number}: {error}", file=sys.stderr)
-                continue
-            latest = line.at
-            if self._start <= latest <= self._until:
-                yield latest, line.stream, event
+    def __call__(self, message: str) -> None:
+        self.count += 1
+        print(message, file=sys.stderr)
 
 
-def run_files(queries: Path, events_file: str, start: int | None, until: int | None) -> int:
-    """The exit code is 1 if a line was bad or a statement rejected an event."""
-    if start is not None and until is not None and until < start:
+def require_in_order(start: int, until: int) -> None:
+    if until < start:
         raise Failure(f"--until {until} is before --from {start}")
+
+
+def _recorded(file: str, start: int, until: int, complain: Complaints) -> Iterator[Timed]:
+    # Not strict, because exports often write 1000 as 1000.0 or "1000".
+    decode = msgspec.json.Decoder(Line, strict=False).decode
+    latest = 0
+    for number, text in json_values(file):
+        try:
+            line = decode(text)
+            if line.at < latest:
+                raise Refusal(f"`at` goes back from {latest} to {line.at}; sort the events by time")
+            event = read_event(line.event)
+        except (Refusal, msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+            complain(f"{display_name(file)}:{number}: {error}")
+            continue
+        latest = line.at
+        if start <= latest <= until:
+            yield latest, line.stream, event
+
+
+def _archived(address: str, app: str | None, start: int, until: int, complain: Complaints) -> Iterator[Timed]:
+    from services.archive.reading import select  # fsspec is slow to import
+
+    for at, stream, texts in select(address, app, []).moments(start, until, complain):
+        for text in texts:
+            try:
+                yield at, stream, read_event(text)
+            except Refusal as refusal:
+                complain(f"{stream} at {at}: {refusal}")
+
+
+def run_files(queries: Path, source: str, start: int | None, until: int | None, app: str | None) -> int:
+    """The exit code is 1 if a line was bad or a statement rejected an event."""
+    span = (start or 0, MAX_TIME_MS if until is None else until)
+    require_in_order(*span)
     script = read_text(queries)
-    recording = Recording(events_file, start or 0, MAX_TIME_MS if until is None else until)
-    events = iter(recording)
+    complain = Complaints()
+    is_archive = "://" in source or os.path.isdir(source)
+    events = _archived(source, app, *span, complain) if is_archive else _recorded(source, *span, complain)
     first = list(itertools.islice(events, 1))
     if start is None:
         start = first[0][0] if first else until or 0
 
     write = sys.stdout.buffer.write
     quoted = functools.cache(msgspec.json.encode)
-    rejections = 0
     try:
         for outcome in run_statements(script, itertools.chain(first, events), start, until):
             if isinstance(outcome, Row):
                 ending = b',"leaving":true}\n' if outcome.leaving else b"}\n"
                 write(b'{"query":%b,"at":%d,"row":%b%b' % (quoted(outcome.query), outcome.at, outcome.row, ending))
             else:
-                rejections += 1
-                print(f"{outcome.query} at {outcome.at}: {outcome.reason}", file=sys.stderr)
+                complain(f"{outcome.query} at {outcome.at}: {outcome.reason}")
     except QueryError as error:
         raise Failure(f"{queries}: {error}") from None
-    return 1 if recording.bad_lines or rejections else 0
+    return 1 if complain.count else 0

@@ -1,6 +1,8 @@
-"""`headrace up`: Kafka, the gateway and the workers on one machine."""
+"""`headrace up`: Kafka, the gateway, the workers and the archiver on one machine."""
 
+import hashlib
 import os
+import socket
 import sys
 import time
 from collections.abc import Iterator, Sequence
@@ -11,6 +13,7 @@ from pathlib import Path
 
 from schemas.cluster import Cluster
 from services.admin_key import ADMIN_KEY_SETTING, kept_admin_key
+from services.archive.store import check_address
 from services.commands.roles import topics_named
 from services.failure import Failure
 from services.folders import exclusive_use
@@ -23,6 +26,8 @@ _POLL_SECONDS = 0.1
 _PROGRESS_SECONDS = 30
 _ATTEMPTS_BEFORE_READY = 3
 
+Flags = Sequence[tuple[str, object]]
+
 
 @dataclass(frozen=True)
 class Plan:
@@ -34,6 +39,8 @@ class Plan:
     workers: int
     partitions: int | None
     prefix: str
+    archive: str | None  # None for no archiver
+    archiver_port: int | None
 
     @property
     def url(self) -> str:
@@ -54,22 +61,27 @@ class Stack:
     admin_key: str
     broker: LocalKafka | None
     processes: Sequence[Supervised]
+    archivers: Sequence[Supervised]  # nothing waits for them
 
     def tend(self) -> None:
         """Restart whatever has ended."""
         if self.broker is not None and not self.broker.running:
             print(f"Kafka ended; restarting it (its logs are beside {self.broker.log})", file=sys.stderr)
             self.broker.start()
-        for process in self.processes:
+        for process in (*self.processes, *self.archivers):
             process.tend()
 
 
 @contextmanager
 def running_stack(plan: Plan) -> Iterator[Stack]:
-    """Yields once every partition is served. Stops the gateway first, then the workers, then Kafka."""
+    """Yields once every partition is served. Stops the gateway first, then the other roles, then Kafka."""
     topics = topics_named(plan.prefix)
     with exclusive_use(plan.data_dir, "up"), ExitStack() as cleanup:
         require_free(plan.host, plan.port, "the gateway (--port, HEADRACE_PORT)")
+        if plan.archive is not None:
+            check_address(plan.archive)
+            if plan.archiver_port is not None:
+                require_free(LOOPBACK, plan.archiver_port, "the archiver (--archiver-port, HEADRACE_ARCHIVER_PORT)")
         broker = None
         if plan.kafka is None:
             if plan.kafka_port == plan.port:
@@ -86,10 +98,13 @@ def running_stack(plan: Plan) -> Iterator[Stack]:
             admin_key = kept_admin_key(plan.data_dir)
             print(f"Admin key: {ADMIN_KEY_SETTING}={admin_key}", flush=True)
 
-        gateway, workers = _roles(plan, cluster, partitions, admin_key)
-        cleanup.callback(Supervised.stop_together, workers)
+        shared = [("kafka", cluster.bootstrap), ("prefix", plan.prefix), ("partitions", partitions)]
+        spare_port, *worker_ports = free_ports(plan.workers + 1)
+        gateway, workers = _roles(plan, shared, worker_ports, admin_key)
+        archivers = [_archiver(plan, shared, plan.archive, plan.archiver_port or spare_port)] if plan.archive else []
+        cleanup.callback(Supervised.stop_together, [*workers, *archivers])
         cleanup.callback(Supervised.stop_together, [gateway])
-        stack = Stack(admin_key, broker, [gateway, *workers])
+        stack = Stack(admin_key, broker, [gateway, *workers], archivers)
         _wait_until_ready(stack, plan)
         print(
             f"Headrace is ready at {plan.url} "
@@ -99,9 +114,7 @@ def running_stack(plan: Plan) -> Iterator[Stack]:
         yield stack
 
 
-def _roles(plan: Plan, cluster: Cluster, partitions: int, admin_key: str) -> tuple[Supervised, list[Supervised]]:
-    shared = [("kafka", cluster.bootstrap), ("prefix", plan.prefix), ("partitions", partitions)]
-    ports = free_ports(plan.workers)
+def _roles(plan: Plan, shared: Flags, ports: list[int], admin_key: str) -> tuple[Supervised, list[Supervised]]:
     workers = []
     for number, port in enumerate(ports, 1):
         own = [("data-dir", plan.data_dir / f"worker-{number}"), ("host", LOOPBACK), ("port", port)]
@@ -110,6 +123,15 @@ def _roles(plan: Plan, cluster: Cluster, partitions: int, admin_key: str) -> tup
     # The key travels in the environment, since any user can read a command line.
     gateway = Supervised("The gateway", headrace_command("gateway", [*shared, *own]), {ADMIN_KEY_SETTING: admin_key})
     return gateway, workers
+
+
+def _archiver(plan: Plan, shared: Flags, archive: str, port: int) -> Supervised:
+    # A URL may hold a password, so it travels in the environment, and is not printed.
+    place = f"{archive.partition('://')[0]}://..." if "://" in archive else archive
+    print(f"Archiving to {place}; its lag is at http://{LOOPBACK}:{port}/metrics", flush=True)
+    instance = hashlib.sha256(os.fsencode(f"{socket.gethostname()}:{plan.data_dir.resolve()}")).hexdigest()[:16]
+    own = [("host", LOOPBACK), ("port", port), ("instance", f"up-{instance}")]
+    return Supervised("The archiver", headrace_command("archiver", [*shared, *own]), {"HEADRACE_ARCHIVE": archive})
 
 
 def _wait_until_ready(stack: Stack, plan: Plan) -> None:

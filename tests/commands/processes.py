@@ -126,6 +126,7 @@ class Up(Background):
     """`headrace up` on a free port."""
 
     def __init__(self, data_dir: Path, *arguments: object, port: int | None = None, **options: Any) -> None:
+        self.data_dir = data_dir
         self.port = port or free_port()
         self.url = f"http://127.0.0.1:{self.port}"
         self._given_key = options.get("HEADRACE_ADMIN_KEY")
