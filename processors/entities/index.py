@@ -1,10 +1,7 @@
 """A store's indexes and heads. They follow from its rows, whatever the order of adding them, and so are local."""
 
-from collections.abc import Iterable
-
-import msgspec
-
-from processors.entities.fold import Head, Past, decode_head, fold_in, fold_out, packed_head
+from processors.entities.fold import Past, fold_in, fold_out
+from processors.entities.heads import Entity, HeadCache, Heads
 from processors.entities.keys import (
     DELETE,
     END,
@@ -18,20 +15,8 @@ from processors.entities.keys import (
     kind_in,
     lane,
 )
-from processors.entities.rows import NO_ADDRESS, Entry, Parsed, Properties
+from processors.entities.rows import NO_ADDRESS, Entry, Properties
 from processors.state.store import State
-
-
-class Entity(msgspec.Struct, gc=False):
-    """One that the present step has touched."""
-
-    type: str
-    id: str
-    key: bytes
-    head_key: bytes
-    head: Head
-    published: bool  # whether the entities topic has it
-    published_text: bytes = b""  # if that was in this step
 
 
 class _Fields(dict[str, bytes]):
@@ -41,28 +26,13 @@ class _Fields(dict[str, bytes]):
 
 
 class Index:
-    def __init__(self, state: State, keys: Keys) -> None:
+    def __init__(self, state: State, keys: Keys, cache: HeadCache) -> None:
+        self.heads = Heads(keys, cache)
         self._state = state
         self._keys = keys
         self._times = [lane(keys.times, kind) for kind in KINDS]
-        self._entities: dict[tuple[str, str], Entity] = {}
         self._names = _Fields()
         self._writes: dict[bytes, bytes] = {}
-
-    def load(self, events: Iterable[Parsed]) -> None:
-        """Read these events' heads together."""
-        wanted = {(event.entity_type, event.entity_id): None for event in events}
-        missing = [name for name in wanted if name not in self._entities]
-        head_keys = [self._keys.head(*name) for name in missing]
-        for name, head_key, packed in zip(missing, head_keys, self._state.get_many(head_keys), strict=True):
-            head = decode_head(packed) if packed else Head()
-            self._entities[name] = Entity(*name, entity_key(*name), head_key, head, head.exists)
-
-    def entity(self, event: Parsed) -> Entity:
-        name = event.entity_type, event.entity_id
-        if name not in self._entities:
-            self.load([event])
-        return self._entities[name]
 
     def address_of(self, event_id: str) -> bytes | None:
         return self._written().get(self._keys.ids + event_id.encode())
@@ -81,7 +51,7 @@ class Index:
             writes[self._by_entity(entity_key(event.entity_type, event.entity_id), order)] = address
             if kind == PLAIN:
                 return None
-        entity = self.entity(event)
+        entity = self.heads.edit(event)
         if kind == MERGED:
             for part in entry.parts():
                 self._add_part(entity, NO_ADDRESS, part.order, part.event_time, part.properties)
@@ -100,7 +70,7 @@ class Index:
         if kind == PLAIN:
             state.put(self._times[PLAIN], b"")  # so a scan of the lane before stops short of the deleted keys
             return None
-        entity = self.entity(event)
+        entity = self.heads.edit(event)
         for part in entry.parts():
             state.delete(self._by_entity(entity.key, part.order))
             for name in part.properties:
@@ -109,14 +79,8 @@ class Index:
         return entity
 
     def flush(self) -> None:
-        for entity in self._entities.values():
-            if entity.head.last:
-                entity.head.type = entity.type
-                self._writes[entity.head_key] = packed_head(entity.head)
-            else:
-                self._state.delete(entity.head_key)
+        self.heads.flush()
         self._written()
-        self._entities.clear()
         self._names.clear()
 
     def _add_part(self, entity: Entity, address: bytes, order: bytes, event_time: str, named: Properties) -> None:

@@ -1,5 +1,6 @@
 """Keeps a disk's indexes in step with the rows that a restore writes to it."""
 
+from processors.entities.heads import HeadCache
 from processors.entities.index import Index
 from processors.entities.keys import NUMBER_BYTES, SEGMENTS, STORES, Keys
 from processors.entities.rows import decode_segment, entry_of
@@ -16,7 +17,7 @@ def with_indexes(disk: Disk, writes: dict[bytes, bytes | None]) -> Changes:
     for key, stored in zip(changed, disk.read(changed), strict=True):
         store, segment = key[len(SEGMENTS) : _STORE_END], key[_STORE_END:]
         if store not in indexes:
-            indexes[store] = Index(state, Keys(store))
+            indexes[store] = Index(state, Keys(store), HeadCache(state))
         index = indexes[store]
         before, after = decode_segment(stored or b"{}"), decode_segment(writes[key] or b"{}")
         for place in before.keys() - after.keys():

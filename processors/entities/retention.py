@@ -117,7 +117,7 @@ class Cleaner:
     def _merge(self, run: list[Entry], now: int) -> bytes:
         """The fold stays as it is, so there is nothing to publish."""
         store, place = self._store, self._new_place()
-        event, row, order = merged(run, store.index.entity(run[0].event).head.deleted, place, now)
+        event, row, order = merged(run, store.index.heads.edit(run[0].event).head.deleted, place, now)
         store.add(event, row, order, place, len(encode(row)))
         for entry in run:
             store.remove(entry)

@@ -7,7 +7,8 @@ import msgspec
 
 from processors.effects import Effects
 from processors.entities.fold import entity_json
-from processors.entities.index import Entity, Index
+from processors.entities.heads import LARGE_BYTES, Entity, HeadCache
+from processors.entities.index import Index
 from processors.entities.keys import EPOCH, KIND_OF, MERGED, ORDER_BYTES, PLAIN, SET, UNSET, Keys, kind_in, pack_order
 from processors.entities.rows import Entry, Parsed, Row, Segments, encode
 from processors.state.store import State
@@ -16,9 +17,9 @@ from schemas.limits import MAX_RECORD_BYTES
 MAX_PUBLISHED_BYTES = MAX_RECORD_BYTES // 2
 
 _SEGMENT_BYTES = 16_384  # a look-up reads this much, and a removal writes it again
-_LARGE_ENTITY_BYTES = 8192  # past this, an entity's further changes within one step are published as one
+_RUN_EVENTS = 64  # enough to share the cost of a read, and few enough for their heads to stay in the processor's cache
 
-Incoming = tuple[Parsed, msgspec.Raw, int, int]  # with its text, its eventTime and its place
+Incoming = tuple[Parsed, Row, int, int, int]  # with its eventTime, its place and the clock
 
 
 class StoreRecord(msgspec.Struct, array_like=True):
@@ -36,11 +37,12 @@ decode_record = msgspec.msgpack.Decoder(StoreRecord).decode
 
 
 class Store:
-    def __init__(self, state: State, effects: Effects, number: bytes, record: StoreRecord) -> None:
+    def __init__(self, state: State, effects: Effects, cache: HeadCache, number: bytes, record: StoreRecord) -> None:
         self.state = state
         self.keys = Keys(number)
         self.record = record
-        self.index = Index(state, self.keys)
+        self.index = Index(state, self.keys, cache)
+        self.incoming: list[Incoming] = []
         self.segments = Segments(state, self.keys)
         self.swept_to = b""  # of an erased store's keys
         self._saved_record = state.get(self.keys.record)
@@ -59,18 +61,26 @@ class Store:
         address = self.index.address_of(event_id)
         return self.segments.entry(address) if address else None
 
-    def take(self, incoming: list[Incoming], stored_at: int, now: int) -> None:
-        ids = [event.event_id for event, _, _, _ in incoming]
-        repeats = len(set(ids)) < len(ids)
-        self.index.load(event for event, _, _, _ in incoming if event.event in KIND_OF)
-        for (event, text, time, place), known in zip(incoming, self.index.addresses_of(ids), strict=True):
-            old = self.find(event.event_id) if known or repeats else None
+    def take_incoming(self) -> None:
+        """Store the events that have gathered from slices of any size."""
+        incoming, self.incoming = self.incoming, []
+        for start in range(0, len(incoming), _RUN_EVENTS):
+            self._take(incoming[start : start + _RUN_EVENTS])
+            self.index.heads.flush(large=False)
+
+    def _take(self, incoming: list[Incoming]) -> None:
+        ids = [each[0].event_id for each in incoming]
+        addresses = self.index.addresses_of(ids)
+        self.index.heads.load([each[0] for each in incoming if each[0].event in KIND_OF])
+        seen: set[str] = set()
+        for (event, row, time, place, now), known in zip(incoming, addresses, strict=True):
+            old = self.find(event.event_id) if known or event.event_id in seen else None
             former = self.remove(old) if old else None
+            seen.add(event.event_id)
             order = pack_order(EPOCH + time, KIND_OF.get(event.event, PLAIN), place)
-            entity = self.add(event, Row(stored_at, text), order, place, len(text))
-            if entity:
+            if (entity := self.add(event, row, order, place, len(row.text))) is not None:
                 self.publish(entity, now)
-            if former and former is not entity:
+            if former is not None and former is not entity:
                 self.publish(former, now)
 
     def add(self, event: Parsed, row: Row, order: bytes, place: int, size: int) -> Entity | None:
@@ -115,12 +125,13 @@ class Store:
         return self._keeper_key(encode((entry.event.entity_type, entry.event.entity_id)))
 
     def publish(self, entity: Entity, now: int) -> None:
-        if len(entity.published_text) > _LARGE_ENTITY_BYTES:
+        if entity.is_large and entity.published_text:
             self._postponed[entity.key] = entity
         elif entity.head.exists:
             text = entity_json(entity.type, entity.id, entity.head)
             if text != entity.published_text:
                 entity.published, entity.published_text = True, text
+                entity.is_large |= len(text) > LARGE_BYTES
                 if len(text) > MAX_PUBLISHED_BYTES:
                     text = entity_json(entity.type, entity.id, entity.head, with_properties=False)
                 self.emit(entity.type, entity.id, text, now)
@@ -134,6 +145,7 @@ class Store:
         effects.rows += 1 + len(text or b"") // 1024
 
     def flush(self, now: int) -> None:
+        self.take_incoming()
         for entity in self._postponed.values():
             entity.published_text = b""
             self.publish(entity, now)

@@ -1,16 +1,17 @@
 """All the event stores of one partition."""
 
-from collections import defaultdict
 from collections.abc import Mapping
 
 import msgspec
 
 from processors.effects import Effects
 from processors.entities.erasure import sweep
+from processors.entities.heads import HeadCache
 from processors.entities.incoming import Reject, read_deletion, read_stored, readable
 from processors.entities.keys import NUMBER_BYTES, STORES, number_key
 from processors.entities.retention import Cleaner
-from processors.entities.store import Incoming, Store, StoreRecord, decode_record
+from processors.entities.rows import Row
+from processors.entities.store import Store, StoreRecord, decode_record
 from processors.stamps import NEVER
 from processors.state.store import State, after
 from schemas.catalog import Registration, Retention
@@ -35,13 +36,14 @@ class Stores:
         self._mark = mark
         self._state = state
         self._effects = effects
+        self._cache = HeadCache(state)
         self._in_use: dict[tuple[str, str], Store] = {}
         self._erased: list[Store] = []
         self._touched: dict[Store, None] = {}
         self._retentions: dict[str, Retention] = {}
         self._cleaners: dict[Store, Cleaner] = {}
         for key, packed in state.scan(STORES, after(STORES)):
-            store = Store(state, effects, key[len(STORES) :], record := decode_record(packed))
+            store = Store(state, effects, self._cache, key[len(STORES) :], record := decode_record(packed))
             if record.erased:
                 self._erased.append(store)
             else:
@@ -64,15 +66,13 @@ class Stores:
         events = readable(texts, read_stored, "the event store", reject)
         wanted = part.places if len(part.places) == len(texts) else [now * 1000] * len(texts)
         latest = (now + _CLOCK_SKEW_MS) * 1000
-        by_channel: defaultdict[str, list[Incoming]] = defaultdict(list)
+        store = None
         for number, (event, time) in events.items():
+            if store is None or event.channel != store.record.channel:
+                store = self._in_use.get((part.app, event.channel)) or self._make(part.app, event.channel)
+                self._touched[store] = None
             place = self._place(wanted[number] if wanted[number] < latest else latest)
-            by_channel[event.channel].append((event, texts[number], time, place))
-        for channel, incoming in by_channel.items():
-            store = self._touch(part.app, channel) or self._make(part.app, channel)
-            store.take(incoming, stored_at, now)
-            if cleaner := self._cleaners.get(store):
-                cleaner.wake(now)
+            store.incoming.append((event, Row(stored_at, texts[number]), time, place, now))
         return list(events)
 
     def claim(self, claim: Claim, now: int) -> None:
@@ -103,6 +103,8 @@ class Stores:
     def end_step(self, now: int) -> None:
         for store in self._touched:
             store.flush(now)
+            if cleaner := self._cleaners.get(store):
+                cleaner.wake(now)
         self._touched.clear()
 
     def due_ms(self) -> int:
@@ -129,14 +131,16 @@ class Stores:
     def _touch(self, app: str, channel: str) -> Store | None:
         if store := self._in_use.get((app, channel)):
             self._touched[store] = None
+            store.take_incoming()
         return store
 
     def _make(self, app: str, channel: str) -> Store:
         number = self._mark.made.to_bytes(NUMBER_BYTES)
         self._mark.made += 1
         self._state.put(number_key(app, channel), number)
-        store = self._in_use[app, channel] = Store(self._state, self._effects, number, StoreRecord(app, channel))
-        self._touched[store] = None
+        store = self._in_use[app, channel] = Store(
+            self._state, self._effects, self._cache, number, StoreRecord(app, channel)
+        )
         self._follow(store)
         return store
 

@@ -30,7 +30,7 @@ class Changes:
     _ordered: list[bytes] = field(default_factory=list, init=False, compare=False)  # made only when a scan needs it
 
     def durable(self) -> list[tuple[bytes, bytes | None]]:
-        return [item for item in self.writes.items() if item[0] < LOCAL]
+        return [(key, self.writes[key]) for key in self.writes if key < LOCAL]
 
     def scan(self, start: bytes, stop: bytes, backwards: bool) -> Iterator[tuple[bytes, None]]:
         ordered = self._ordered

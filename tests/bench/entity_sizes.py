@@ -65,6 +65,9 @@ def measure(folder):
 
         for number in range(SAMPLES):
             for name in draw.sample(["large", f"small-{number}"], 2):
+                checked = name != "large" or (number + 1) % (SAMPLES // _CHECKED_SAMPLES) == 0
+                read("read", name, None, checked)
+                read("read_at", name, START_MS + draw.randrange(_SPAN_MS), checked)
                 history = histories[name]
                 for operation, at in ("update", _SPAN_MS + number), ("late_update", draw.randrange(_SPAN_MS)):
                     history.append(change(draw, name, START_MS + at, _KINDS))
@@ -72,9 +75,6 @@ def measure(folder):
                     update(operation, name)
                 cluster.delete(history.pop(draw.randrange(len(history))))
                 update("deletion", name)
-                checked = name != "large" or (number + 1) % (SAMPLES // _CHECKED_SAMPLES) == 0
-                read("read", name, None, checked)
-                read("read_at", name, START_MS + draw.randrange(_SPAN_MS), checked)
 
     figures = {}
     for operation, by_size in times.items():

@@ -6,7 +6,7 @@ from itertools import product
 
 import pytest
 
-from processors.entities import erasure, fold, reader, retention, store
+from processors.entities import erasure, fold, heads, reader, retention, store
 from tests.entities import reference
 from tests.entities.stores import event
 
@@ -23,8 +23,10 @@ FILTERS = {"entityType": "entity_type", "entityId": "entity_id", "event": "event
 @pytest.fixture(autouse=True)
 def small_steps(monkeypatch):
     monkeypatch.setattr(store, "_SEGMENT_BYTES", 700)
-    monkeypatch.setattr(store, "_LARGE_ENTITY_BYTES", 200)
+    monkeypatch.setattr(store, "LARGE_BYTES", 200)
+    monkeypatch.setattr(store, "_RUN_EVENTS", 3)
     monkeypatch.setattr(fold, "_REMEMBERED_UNSETS", 1)
+    monkeypatch.setattr(heads, "CACHED_BYTES", 1500)
     monkeypatch.setattr(erasure, "STEP_KEYS", 2)
     monkeypatch.setattr(retention, "STEP_EVENTS", 3)
     monkeypatch.setattr(reader, "PAGE_WORK", 9)
