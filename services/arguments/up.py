@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from schemas.limits import MAX_PARTITIONS
+from schemas.limits import EVENT_API_BATCH, MAX_PARTITIONS
 from services.arguments.common import (
     DATA_DIR,
     GATEWAY_PORT,
@@ -10,6 +10,7 @@ from services.arguments.common import (
     PREFIX,
     DataDir,
     Host,
+    MaxBatch,
     Partitions,
     Port,
     Prefix,
@@ -29,6 +30,7 @@ def up(
     workers: Annotated[int, flag("workers", "How many worker processes.", min=1, max=MAX_PARTITIONS)] = 1,
     partitions: Partitions = None,
     prefix: Prefix = PREFIX,
+    max_batch: MaxBatch = EVENT_API_BATCH,
     archive: Annotated[str | None, flag("archive", "A folder or fsspec URL (else in the data folder).")] = None,
     no_archive: Annotated[bool, flag("no-archive", "Run no archiver.")] = False,
     archiver_port: Annotated[
@@ -39,4 +41,6 @@ def up(
     from services.commands.up import Plan, run_stack
 
     address = None if no_archive else archive or str(data_dir / "archive")
-    run_stack(Plan(data_dir, host, port, kafka, kafka_port, workers, partitions, prefix, address, archiver_port))
+    run_stack(
+        Plan(data_dir, host, port, kafka, kafka_port, workers, partitions, prefix, max_batch, address, archiver_port)
+    )

@@ -39,6 +39,7 @@ class Plan:
     workers: int
     partitions: int | None
     prefix: str
+    max_batch: int
     archive: str | None  # None for no archiver
     archiver_port: int | None
 
@@ -119,7 +120,8 @@ def _roles(plan: Plan, shared: Flags, ports: list[int], admin_key: str) -> tuple
     for number, port in enumerate(ports, 1):
         own = [("data-dir", plan.data_dir / f"worker-{number}"), ("host", LOOPBACK), ("port", port)]
         workers.append(Supervised(f"Worker {number}", headrace_command("worker", [*shared, *own])))
-    own = [("host", plan.host), ("port", plan.port), *(("worker-port", port) for port in ports)]
+    own = [("host", plan.host), ("port", plan.port), ("max-batch", plan.max_batch)]
+    own += [("worker-port", port) for port in ports]
     # The key travels in the environment, since any user can read a command line.
     gateway = Supervised("The gateway", headrace_command("gateway", [*shared, *own]), {ADMIN_KEY_SETTING: admin_key})
     return gateway, workers
