@@ -1,6 +1,6 @@
 """Entities' heads: unpacked while events are folded into them, and cached as they are stored."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 import msgspec
 
@@ -50,7 +50,7 @@ class HeadCache:
         self._state.delete(key)
         self._remember({key: None})
 
-    def _remember(self, heads: dict[bytes, bytes] | dict[bytes, bytes | None]) -> None:
+    def _remember(self, heads: Mapping[bytes, bytes | None]) -> None:
         cached, size = self._packed, self._size
         for key, packed in heads.items():
             size += len(packed or b"") + (-len(cached[key] or b"") if key in cached else len(key))
