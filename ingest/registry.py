@@ -72,7 +72,8 @@ class Registry:
             return Amendment(keys, {app: catalog.registrations.get(app) or _new_registration(catalog, app)})
 
         await self._catalog.store.amend(revoke_keys)
-        await asyncio.gather(self._catalog.store.revise(app, lambda *_: App()), _outlast_leases())
+        await _outlast_leases()
+        await self._catalog.store.revise(app, lambda *_: App())
         await self._store.erase(Erasure(app, "app"))
         # A read waits for every worker to commit, so nothing more reaches the app's topics after it.
         await self._store.gather(EventsById(app=app, channel=DEFAULT_CHANNEL, ids=[]), None)

@@ -58,10 +58,10 @@ async def find_events(request: web.Request) -> web.StreamResponse:
 
 async def named_event(request: web.Request, caller: Caller) -> list[bytes]:
     event_id = checked_text(request.match_info["id"], "the event's id")
-    found = await request.app[GATEWAY].recorder.look_up(caller.grant.app, caller.channel, [event_id])
-    if not found:
-        raise HttpError(404, "Not Found")
-    return found[event_id]
+    stored = request.app[GATEWAY].recorder.look_up(caller.grant.app, caller.channel, [event_id])
+    if texts := [text async for _, text in stored]:
+        return texts
+    raise HttpError(404, "Not Found")
 
 
 async def _as_array(runs: AsyncIterator[list[Item]]) -> AsyncGenerator[bytes, None]:

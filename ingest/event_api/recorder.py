@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
 from itertools import groupby
 from operator import attrgetter
 
@@ -57,22 +57,21 @@ class Recorder:
             EVENTS_REJECTED.inc(len(outcomes) - len(events))
         return outcomes
 
-    async def look_up(self, app: str, channel: str, ids: Sequence[str]) -> dict[str, list[bytes]]:
-        """An id has two events while a replacement is unfinished."""
-        found: dict[str, list[bytes]] = {}
+    async def look_up(self, app: str, channel: str, ids: list[str]) -> AsyncIterator[tuple[str, bytes]]:
+        """Each id with its stored event. It has two while a replacement is unfinished."""
         for start in range(0, len(ids), _IDS_PER_READ):
-            read = EventsById(app=app, channel=channel, ids=list(ids[start : start + _IDS_PER_READ]))
-            for item in await self._store.gather(read, None):
-                found.setdefault(item.position.decode(), []).append(item.text)
-        return found
+            read = EventsById(app=app, channel=channel, ids=ids[start : start + _IDS_PER_READ])
+            async for items in self._store.read(read, None):
+                for item in items:
+                    yield item.position.decode(), item.text
 
     async def _refuse_replacements(self, grant: Grant, outcomes: list[Outcome], chosen: set[str]) -> list[Outcome]:
         """By reusing its id, a key could otherwise delete an event that is not on its list."""
         events = [outcome for outcome in outcomes if isinstance(outcome, Posted) and outcome.event_id in chosen]
         faults = {}
         for channel, own in groupby(sorted(events, key=attrgetter("channel")), attrgetter("channel")):
-            for event_id, texts in (await self.look_up(grant.app, channel, [e.event_id for e in own])).items():
-                if any(msgspec.json.decode(text, type=_Name).event not in grant.events for text in texts):
+            async for event_id, text in self.look_up(grant.app, channel, [event.event_id for event in own]):
+                if msgspec.json.decode(text, type=_Name).event not in grant.events:
                     faults[channel, event_id] = Fault(403, "eventId belongs to an event that this key may not replace")
         return [
             outcome if isinstance(outcome, Fault) else faults.get((outcome.channel, outcome.event_id), outcome)

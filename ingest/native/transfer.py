@@ -43,12 +43,10 @@ async def import_events(request: web.Request) -> web.Response:
         outcomes, chosen_ids = await work_on(len(body), lambda: _judged(body, channel))
         # Of several events with one id, only the last would stay.
         latest = {event.event_id: event for event in outcomes if isinstance(event, Posted)}
-        stored = await gateway.recorder.look_up(app, channel, list(latest))
-
-        def changed() -> list[Outcome]:
-            return [event for event_id, event in latest.items() if not _holds(stored.get(event_id, []), event)]
-
-        fresh = await work_on(len(body), changed)
+        held: dict[str, bool] = {}
+        async for event_id, text in gateway.recorder.look_up(app, channel, list(latest)):
+            held[event_id] = event_id not in held and _same(text, latest[event_id])
+        fresh: list[Outcome] = [event for event_id, event in latest.items() if not held.get(event_id)]
         grant, life = await gateway.keys.grant(request, "write"), (await gateway.registry.registered(app)).life
         await gateway.recorder.record(grant, life, Judgement(fresh, chosen_ids), None)
     rejected = rejections(outcomes)
@@ -61,13 +59,12 @@ def _judged(body: bytes, channel: str) -> Judgement:
     return judge(list(map(parse_event, texts)), spare_ids(len(texts), None), channel, max(map(len, texts), default=0))
 
 
-def _holds(stored: list[bytes], event: Posted) -> bool:
-    if len(stored) != 1:
-        return False
+def _same(stored: bytes, event: Posted) -> bool:
+    """An event that came without a time has its creation time for one, which says nothing about it."""
     ignored = ["creationTime", CHANNEL_FIELD, *(["eventTime"] if event.event_time == event.creation_time else [])]
 
     def comparable(text: bytes) -> bytes:
         # As text, since Python takes true for 1.
         return msgspec.json.encode(msgspec.json.decode(text) | dict.fromkeys(ignored), order="sorted")
 
-    return comparable(stored[0]) == comparable(msgspec.json.encode(event))
+    return comparable(stored) == comparable(msgspec.json.encode(event))

@@ -35,7 +35,7 @@ def parse_arguments():
     workload("entities", "folding entities beside plain Faust, and an entity with 100,000 events beside one with 10")
 
     flags = workload("event-api", "batch ingest by the gateway and by a plain aiohttp handler")
-    flags.add_argument("--batches", type=int, default=2000, help="in each round")
+    flags.add_argument("--batches", type=int, default=1500, help="in each round")
     flags.add_argument("--connections", type=int, default=32, help="each waits for its reply")
 
     return parser.parse_args(sys.argv[1:] or ["study"])

@@ -80,6 +80,15 @@ def test_filters_order_and_limits(app):
         assert (status, message.split()[0]) == (400, *wrong)
 
 
+def test_the_earliest_and_latest_times(app):
+    times = ["0001-01-01T00:00:00.000+23:59", "1969-12-31T23:59:59.999Z", "9999-12-31T23:59:59.999-23:59"]
+    app.batch([event("$set", eventTime=time) for time in reversed(times)])
+    assert [each["eventTime"] for each in app.find(startTime=times[0])] == times
+    assert app.ok("GET", "/v1/entities/user/u1", at=-1)["lastUpdated"] == times[1]
+    assert app.ok("GET", "/v1/entities/user/u1", at=10**15 - 1)["lastUpdated"] == times[2]
+    assert app.call("GET", "/v1/entities/user/u1", at=1 - 10**15).status_code == 404
+
+
 def test_a_long_answer_is_streamed(app):
     sent = [event(entity=f"u{n}", eventId=str(n), eventTime=at(0), properties={"a": "x" * 900}) for n in range(3000)]
     assert app.ok("POST", "/v1/streams/events/events", sent) == {"accepted": 3000, "rejected": []}

@@ -15,7 +15,7 @@ from schemas.limits import MAX_BODY_BYTES, MAX_RECORD_BYTES
 from schemas.partitioner import partition_of
 from schemas.topics import Topics
 from services.local_kafka import LocalKafka
-from tests.gateway.process import GatewayProcess, Reply
+from tests.gateway.process import ADMIN_KEY, GatewayProcess, Reply
 from tests.gateway.records import PARTITIONS, slices, stored_events
 from tests.support import free_port, wait_until
 
@@ -112,6 +112,13 @@ def stopped(broker: LocalKafka) -> Iterator[None]:
     broker.start()
 
 
+def assert_the_event_api_fails_each_event(gateway: GatewayProcess) -> None:
+    event, typed = {"event": "view", "entityType": "user", "entityId": "u1"}, {"Content-Type": "application/json"}
+    assert gateway.call("POST", f"/events.json?accessKey={ADMIN_KEY}", event, headers=typed).status == 500
+    results = gateway.ok("POST", f"/batch/events.json?accessKey={ADMIN_KEY}", [event, {}], headers=typed)
+    assert [result["status"] for result in results] == [500, 400]
+
+
 def test_the_gateway_says_when_kafka_is_away_and_recovers_by_itself(tmp_path: Path, topics: Topics) -> None:
     path = "/v1/streams/s/events"
     requests = [
@@ -131,6 +138,7 @@ def test_the_gateway_says_when_kafka_is_away_and_recovers_by_itself(tmp_path: Pa
                     assert {(reply.status, reply.headers["Retry-After"]) for reply in replies} == {(503, "1")}
                 assert gateway.metric("headrace_kafka_up") == 0
                 assert gateway.call("GET", "/healthz").status == 200
+                assert_the_event_api_fails_each_event(gateway)
             wait_until(lambda: gateway.call("POST", path, {"sent": "after"}).status == 200)
             wait_until(lambda: gateway.call("GET", "/v1/queries/q/results").status == 200)
             gateway.ok("PUT", f"/v1/streams/{outage.__name__}", {"key": "id"})
