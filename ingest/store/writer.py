@@ -15,6 +15,7 @@ from ingest.routing import parts_of, retry_id
 from schemas.envelope import Claim, Erasure, Slice
 from schemas.errors import Unavailable
 from schemas.event_store import DELETIONS_STREAM, EVENTS_STREAM, STORE_KEY, Deletion, StoredEvent
+from schemas.limits import MIB
 from schemas.partitioner import partition_of
 
 _CLAIM_PAUSE_S = 0.002  # so that whatever follows a claim has a later millisecond than its events
@@ -90,11 +91,11 @@ class StoreWriter:
         for partition, places in by_partition.items():
             own = [events[place - first] for place in places]
             start = 0
-            for number, texts in enumerate(parts_of(list(map(_to_json, own)))):
-                end = start + len(texts)
+            for number, (count, array) in enumerate(_arrays(own)):
+                end = start + count
                 # A repeat has other creation times, so it is known by its ids.
                 repeat = batch and retry_id(batch, number, stream, _to_json([e.event_id for e in own[start:end]]))
-                part = Slice(app, stream, STORE_KEY, repeat, b"[%b]" % b",".join(texts), places[start:end])
+                part = Slice(app, stream, STORE_KEY, repeat, array, places[start:end])
                 shares.append(_Share(partition, part, own[start:end]))
                 start = end
         return shares
@@ -109,6 +110,13 @@ class StoreWriter:
                 repeat = part.retry_id and retry_id(part.retry_id, home, channel, b"")
                 claim = Claim(part.app, channel, stored_at, home, ids, repeat)
                 yield from ((partition, claim) for partition in range(self._partitions) if partition != home)
+
+
+def _arrays(events: Sequence[StoredEvent | Deletion]) -> list[tuple[int, bytes]]:
+    """JSON arrays that each fit a slice, with their numbers of events."""
+    if len(whole := _to_json(events)) <= MIB:
+        return [(len(events), whole)]
+    return [(len(texts), b"[%b]" % b",".join(texts)) for texts in parts_of(list(map(_to_json, events)))]
 
 
 def _runs(events: Sequence[StoredEvent]) -> Iterator[Sequence[StoredEvent]]:
