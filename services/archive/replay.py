@@ -7,6 +7,7 @@ from typing import NamedTuple, Self
 
 import msgspec
 
+from schemas.event_store import STORE_STREAMS
 from schemas.limits import MIB
 from services.archive.journal import Journal, journalled_sources
 from services.archive.reading import Moment
@@ -15,6 +16,7 @@ from services.failure import Failure
 
 _BATCH_EVENTS = 5000
 _BATCH_BYTES = MIB
+_OPEN_BATCHES = 32
 
 
 class Ticket(NamedTuple):
@@ -38,23 +40,31 @@ class Ticket(NamedTuple):
         return f"{self.nonce}-{self.until}"
 
 
-class Batch(NamedTuple):
+class Batch(msgspec.Struct):
     stream: str
     at: int  # of its first event
     number: int  # among the batches that begin at that time
-    events: list[msgspec.Raw]
+    events: list[msgspec.Raw] = []
+    size: int = 0
 
 
-def batches(moments: Iterable[Moment]) -> Iterator[Batch]:
-    """A batch ends where the stream changes, which keeps the order across streams."""
-    batch, size = Batch("", -1, 0, []), 0
+def batches(moments: Iterable[Moment], slack_ms: int) -> Iterator[Batch]:
+    """An event overtakes only events of other streams, and only those that are less than `slack_ms` older.
+
+    The event store's streams never overtake each other.
+    """
+    filling: dict[str, Batch] = {}
+    newest = Batch("", -1, 0)
     for at, stream, events in moments:
+        for other in [batch for batch in filling.values() if batch.stream != stream]:
+            in_store = stream in STORE_STREAMS and other.stream in STORE_STREAMS
+            if in_store or at - other.at >= slack_ms or len(filling) > _OPEN_BATCHES:
+                yield filling.pop(other.stream)
         for event in events:
-            if stream != batch.stream or size >= _BATCH_BYTES or len(batch.events) >= _BATCH_EVENTS:
-                if batch.events:
-                    yield batch
-                batch, size = Batch(stream, at, batch.number + 1 if at == batch.at else 0, []), 0
+            if (batch := filling.get(stream)) is None:
+                batch = filling[stream] = newest = Batch(stream, at, newest.number + 1 if at == newest.at else 0)
             batch.events.append(event)
-            size += len(event)
-    if batch.events:
-        yield batch
+            batch.size += len(event)
+            if batch.size >= _BATCH_BYTES or len(batch.events) >= _BATCH_EVENTS:
+                yield filling.pop(stream)
+    yield from filling.values()

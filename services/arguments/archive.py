@@ -82,6 +82,9 @@ def replay(
     streams: Annotated[list[str] | None, flag("stream", "Only this stream; repeatable.")] = None,
     start: Annotated[int, flag("from", "The earliest time, in milliseconds.", min=0, max=MAX_TIME_MS)] = 0,
     until: Annotated[int, flag("until", "The latest time.", min=0, max=MAX_TIME_MS, show_default=False)] = MAX_TIME_MS,
+    slack_ms: Annotated[
+        int, flag("slack-ms", "How far streams may overtake each other, for the sake of larger batches.", min=0)
+    ] = 0,
     resume: Annotated[str | None, flag("resume", "The ticket of an interrupted replay.")] = None,
     url: Url = GATEWAY_URL,
     key: Key = None,
@@ -95,4 +98,5 @@ def replay(
 
     require_in_order(start, until)
     selection = select(archive, app, streams or [])
-    return replay_events(Client(url, key, into or selection.app, retry_seconds), selection, start, until, resume)
+    client = Client(url, key, into or selection.app, retry_seconds)
+    return replay_events(client, selection, start, until, slack_ms, resume)

@@ -35,14 +35,18 @@ def restore_backup(backup: str, archive: str, *, replace: bool) -> None:
     print(f"Restored {copied.events} events ({copied.size / MIB:.1f} MiB) to {target.root}")
 
 
-def replay_events(client: Client, selection: Selection, start: int, until: int, resume: str | None) -> int:
+def replay_events(
+    client: Client, selection: Selection, start: int, until: int, slack_ms: int, resume: str | None
+) -> int:
     """The exit code is 1 if a line was damaged or an event rejected."""
     ticket = Ticket.issue(selection.store) if resume is None else Ticket.parse(resume)
-    print(f"If this replay is interrupted, repeat it within 24 hours with --resume {ticket}", file=sys.stderr)
+    print(
+        f"If this replay is interrupted, run the same command within 24 hours with --resume {ticket}", file=sys.stderr
+    )
     complain = Complaints()
     accepted = Counter[str]()
     report_at = time.monotonic() + _PROGRESS_SECONDS
-    for batch in batches(selection.moments(start, min(until, ticket.until), complain)):
+    for batch in batches(selection.moments(start, min(until, ticket.until), complain), slack_ms):
         receipt = client.send(batch.stream, batch.events, f"replay-{ticket}-{batch.at}-{batch.number}")
         accepted[batch.stream] += receipt.accepted
         for rejected in receipt.rejected:

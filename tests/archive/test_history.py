@@ -16,10 +16,11 @@ from services.archive.writer import PartitionWriter
 from tests.archive.installation import envelope, numbers_in
 from tests.archive.stores import WatchedBucket
 from tests.commands.processes import error_line, headrace, json_lines
+from tests.event_api.callers import Admin, at, event, event_path
 from tests.support import wait_until
 
 TIMES = sorted(random.Random(1).sample(range(2 * DAY_MS), 60))
-LINES = [{"stream": "AAB"[n % 3], "at": at, "event": {"n": n}} for n, at in enumerate(TIMES)]
+LINES = [{"stream": "AAB"[n % 3], "at": ms, "event": {"n": n}} for n, ms in enumerate(TIMES)]
 QUERIES = "@Name('a') select n, count(*) as c from A.win:time(3 hours); @Name('b') select n from B"
 
 
@@ -102,6 +103,32 @@ def test_up_archives_by_default_and_a_replay_into_the_same_app_is_archived_once_
     wait_until(lambda: numbers_in(folder, app) == [1, 2])
     wait_until(lambda: "Replayed 2" in headrace("archive", "replay", "--archive", folder, **client).stdout)
     wait_until(lambda: numbers_in(folder, app) == [1, 1, 2, 2])
+
+
+def test_replay_restores_an_event_store_and_deleting_data_empties_the_archive(stack):
+    folder, admin = stack.data_dir / "archive", Admin(stack.url, stack.key, "default")
+    old, new = admin.new_app(channels=["web"]), admin.new_app(channels=["web"])
+    old.batch([event("$set", f"u{n % 3}", properties={"n": n}, eventTime=at(n), eventId=f"e{n}") for n in range(9)])
+    old.ok("DELETE", event_path("e8"))
+    old.post(event("buy", "u9", eventTime=at(20), eventId="e7"))  # replaces an event of another entity
+    old.post(event("view", eventTime=at(21)), channel="web")
+
+    def archived(app):
+        return sum(file.read_bytes().count(b"\n") for file in (folder / app.name).rglob("*.txt"))
+
+    wait_until(lambda: archived(old) == 12)
+    replay = ["archive", "replay", "--archive", folder, "--app", old.name, "--into", new.name]
+    assert headrace(*replay, **stack.client_settings()).returncode == 0
+    assert new.find() == old.find() and len(new.find()) == 8
+    assert new.find(channel="web") == old.find(channel="web") != []
+    assert new.ok("GET", "/v1/entities/user/u2")["properties"] == {"n": 5}
+
+    settings = {"HEADRACE_URL": stack.url, "HEADRACE_ADMIN_KEY": stack.key}
+    assert headrace("app", "channel-delete", old.name, "web", "-f", **settings).returncode == 0
+    wait_until(lambda: archived(old) == 11)
+    assert headrace("app", "delete", old.name, "-f", **settings).returncode == 0
+    wait_until(lambda: not (folder / old.name).exists())
+    assert archived(new) == 12
 
 
 def test_an_object_store_gets_few_files_and_few_uploads():

@@ -6,7 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.bench import entities, event_api, full, live, study
+from tests.bench import archive, entities, event_api, full, live, study
 from tests.bench.report import BUILD, BenchmarkFailure
 
 
@@ -38,6 +38,9 @@ def parse_arguments():
     flags.add_argument("--batches", type=int, default=1500, help="in each round")
     flags.add_argument("--connections", type=int, default=32, help="each waits for its reply")
 
+    flags = workload("archive", "the archiver, and then backup, `headrace run` and replay of its files")
+    flags.add_argument("--seconds", type=int, default=80, help="simulated, at 10,000 events a second")
+
     return parser.parse_args(sys.argv[1:] or ["study"])
 
 
@@ -48,6 +51,8 @@ def run(arguments, folder):
         entities.run(folder)
     elif arguments.workload == "event-api":
         event_api.run(folder, arguments.batches, arguments.connections)
+    elif arguments.workload == "archive":
+        archive.run(folder, arguments.seconds)
     elif arguments.workload == "full":
         full.run(folder, arguments.scale)
     else:

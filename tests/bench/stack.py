@@ -36,6 +36,9 @@ class Stack:
                 raise BenchmarkFailure(f"{method} {path} gave {reply.status}: {reply.read().decode()}")
             return msgspec.json.decode(reply.read())
 
+    def client_settings(self):
+        return {"HEADRACE_URL": f"http://{LOOPBACK}:{self._port}", "HEADRACE_KEY": self._key}
+
     def is_ready(self):
         try:
             return self.call("GET", "/readyz")
