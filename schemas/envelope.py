@@ -80,6 +80,24 @@ class Erasure(msgspec.Struct, array_like=True, frozen=True, tag=3):
         )
 
 
-Record = Envelope | Tick | Barrier | Erasure
+class Archived(msgspec.Struct, array_like=True, frozen=True, gc=False):
+    at: int
+    number: int  # among the events of `activity` and `bids` that the app's archive has for that millisecond
+    stream: str
+    event: bytes
+
+
+class Backfill(msgspec.Struct, array_like=True, frozen=True, tag=4):
+    """Old events, in the archive's order, for some aggregates alone. Nothing else sees them, nor does the archiver.
+
+    Each aggregate takes those that precede its cut and follow the last that it took on this partition.
+    """
+
+    app: str
+    aggregates: dict[str, int]  # each with its `since`
+    events: list[Archived]
+
+
+Record = Envelope | Tick | Barrier | Erasure | Backfill
 
 RECORD: msgspec.msgpack.Decoder[Record] = msgspec.msgpack.Decoder(Record)

@@ -1,5 +1,8 @@
 """Refusals: errors whose message is meant for the user."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class Refusal(Exception):
     """The request is wrong, and repeating it will not help."""
@@ -25,3 +28,12 @@ class Unavailable(Exception):
 
 class UnknownFormat(Refusal):
     """Stored data that another version of Headrace wrote. The process cannot go on."""
+
+
+@contextmanager
+def naming(kind: str, name: str) -> Iterator[None]:
+    """A refusal from within says which entry it is about."""
+    try:
+        yield
+    except Refusal as refusal:
+        raise Refusal(f"{kind} '{name}': {refusal}") from None

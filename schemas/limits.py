@@ -32,4 +32,5 @@ MAX_IMPRESSIONS = 100  # of one bid request
 MAX_SCORING_ENTRIES = 1000  # of each kind, in one app
 MAX_WINDOW_PARTS = 1000  # the events of a count window, and the panes of a sliding time window
 MAX_KEPT_CHARS = 1024  # of a text that a profile keeps
+MAX_PROFILE_BYTES = 4 * MIB  # as its aggregates could make it at the worst
 OUTCOME_MEMORY_MS = 60_000  # how long the scores of a request's events can be read

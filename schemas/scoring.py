@@ -75,6 +75,10 @@ class Aggregate(_Entry, frozen=True, kw_only=True):
     default: Scalar | None = None  # in place of null
     since: int = 0  # set by the planner: the cut from which this definition has counted
 
+    @property
+    def keeps_state(self) -> bool:
+        return self.type not in ("current", "derived", "external") and self.window.type != "target"
+
 
 class Trigger(_Entry, frozen=True, kw_only=True):
     expression: str  # over aggregates and variables

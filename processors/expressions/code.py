@@ -123,11 +123,12 @@ class Code:
             return f"({f' {expr.op} '.join(map(self.holds, expr.args))})" if expr.args else "True"
         return self.value(expr) if expr.op in _PREDICATES else f"boolean({self.value(expr)})"
 
-    def function(self, parameters: str, body: Iterable[str]) -> Function:
+    def function(self, parameters: str, body: Iterable[str], library: Mapping[str, Any] | None = None) -> Function:
+        """`library` holds further names for the body to use."""
         module = ast.parse("\n".join([f"def generated({parameters}):", *indented(body)]))
         module = ast.fix_missing_locations(_Constants(self._constants).visit(module))
         defined: dict[str, Function] = {}
-        exec(compile(module, "<statement>", "exec"), _LIBRARY, defined)
+        exec(compile(module, "<statement>", "exec"), _LIBRARY | dict(library) if library else _LIBRARY, defined)
         return defined["generated"]
 
     def _call(self, expr: Expr) -> str:

@@ -15,11 +15,12 @@ from processors.partition.engine import Arrival, Engine, EngineMark, Need
 from processors.partition.retries import Retries
 from processors.partition.shuffle import read_parcel
 from processors.queries.planner import Plan, plan_app
-from processors.scoring.desk import Desk
+from processors.scoring.desk import Desk, DeskMark
 from processors.stamps import NEVER, time_of
 from processors.state.store import Changes, Disk, State
+from schemas.activity import SCORING_STREAMS
 from schemas.catalog import Catalog, History
-from schemas.envelope import RECORD, Barrier, Claim, Envelope, Erasure, Record, Slice, Tick
+from schemas.envelope import RECORD, Backfill, Barrier, Claim, Envelope, Erasure, Record, Slice, Tick
 from schemas.event_store import STORE_STREAMS
 from schemas.events import Event, read_event
 from schemas.limits import MIB
@@ -32,6 +33,7 @@ STEP_BYTES = MIB // 8  # so that a step's events stay in the processor's cache
 
 _FULL_COMMIT_ROWS = 50_000
 _FULL_COMMIT_BYTES = 8 * MIB
+_KEY_CHANGED = "the stream's key changed while the event was on its way"
 _decode_events = msgspec.json.Decoder(list[Event]).decode
 
 
@@ -45,6 +47,7 @@ class Checkpoint(msgspec.Struct, array_like=True):
     shuffle_offset: int = 0
     changing: str | None = None  # the proposal whose barrier is being passed
     stores: StoresMark = msgspec.field(default_factory=StoresMark)
+    scoring: DeskMark = msgspec.field(default_factory=DeskMark)
 
 
 _CHECKPOINT = msgspec.msgpack.Decoder(Checkpoint)
@@ -84,7 +87,9 @@ class Partition:
         self._retries = Retries(self.state)
         self._stores = Stores(number, self.checkpoint.stores, self.state, self._engine.effects)
         self._stores.follow(self._catalog.registrations)
-        self.scoring = Desk()
+        self.scoring = Desk(self.checkpoint.scoring, self.state, self._engine.effects, history)
+        self.scoring.follow(self._catalog.apps)
+        self._seal_is_late = False
         self._queue: deque[_Queued] = deque()
         self._successor: tuple[Catalog, Plan] | None = None
         self.queued_bytes = 0
@@ -107,7 +112,8 @@ class Partition:
     @property
     def full(self) -> bool:
         """Whether a commit should come before more work."""
-        return self._engine.effects.rows >= _FULL_COMMIT_ROWS or self.state.unsealed_bytes >= _FULL_COMMIT_BYTES
+        large = self._engine.effects.rows >= _FULL_COMMIT_ROWS or self.state.unsealed_bytes >= _FULL_COMMIT_BYTES
+        return (large or self._seal_is_late) and not self.scoring.busy
 
     def take_event_record(self, offset: int, at_ms: int, value: bytes | None) -> None:
         try:
@@ -127,7 +133,11 @@ class Partition:
 
     def work(self) -> bool:
         """Do one bounded step, if there is any to do."""
-        cleaned = self._stores.work(self.clock_ms)  # beside the input, so that neither holds the other up
+        if self.scoring.busy:
+            self.scoring.work()
+            return True
+        # Beside the input, so that neither holds the other up.
+        cleaned = self._stores.work(self.clock_ms) | self.scoring.sweep()
         return self._follow_input() or cleaned
 
     def _follow_input(self) -> bool:
@@ -150,7 +160,14 @@ class Partition:
         return [need for need in needs if need.stage or not self._queue]
 
     def seal(self) -> Commit | None:
-        """Everything since the last seal. The disk must have it before the next."""
+        """Everything since the last seal. The disk must have it before the next.
+
+        Half way through a record there is nothing to seal. The partition is then `full` once that is finished.
+        """
+        self._seal_is_late = self.scoring.busy
+        if self._seal_is_late:
+            return None
+        self.scoring.flush(self.clock_ms)
         effects = self._engine.flush()
         self._retries.flush(self._engine.frontier)
         checkpoint = pack(self.checkpoint)
@@ -166,6 +183,7 @@ class Partition:
         queued = self._queue.popleft()
         self.queued_bytes -= queued.size
         self.checkpoint.events_offset = queued.offset + 1
+        self.scoring.note_record(queued.at_ms)
         return queued
 
     def _pass_barrier(self, barrier: Barrier) -> bool:
@@ -180,6 +198,7 @@ class Partition:
             self._catalog, self._successor = catalog, None
             self.checkpoint.catalog_version, self.checkpoint.changing = catalog.version, None
             self._stores.follow(catalog.registrations)
+            self.scoring.follow(catalog.apps)
         self._pop()
         return True
 
@@ -216,6 +235,9 @@ class Partition:
                         self._stores.claim(claim, at_ms)
             elif isinstance(record, Erasure):
                 self._stores.erase(record, at_ms)
+                self.scoring.erase(record)
+            elif isinstance(record, Backfill):
+                self.scoring.backfill(record, at_ms)
             elif isinstance(record, Tick):
                 waiting += record.waiting
         self._stores.end_step(min(at_ms, reach_ms))
@@ -231,8 +253,8 @@ class Partition:
             return None
         plan = self._engine.plans.get(part.app)
         flow = plan.inputs.get(part.stream) if plan else None
-        is_stored = part.stream in STORE_STREAMS
-        if flow is None and not is_stored:
+        is_stored, is_scored = part.stream in STORE_STREAMS, part.stream in SCORING_STREAMS
+        if flow is None and not (is_stored or is_scored):
             return None
         reject = partial(self._reject, part, at_ms)
         try:
@@ -244,8 +266,11 @@ class Partition:
         self.events_taken += len(texts or events)
         if part.routed_by != self._catalog.app(part.app).stream(part.stream).key:
             for event in texts or events:
-                reject("the stream's key changed while the event was on its way", event)
+                reject(_KEY_CHANGED, event)
+            self.scoring.refuse(part, len(events), _KEY_CHANGED, at_ms)
             return None
+        if is_scored:
+            self.scoring.take(part, events, at_ms)
         if is_stored:
             taken = self._stores.take(part, texts, stored_at, at_ms, reject)
             if flow is None:

@@ -50,10 +50,11 @@ class Writer:
             self._produce_rows(results)
         for rejected in effects.rejected:
             produce(topics.rejected(rejected.app), rejected.as_json(), None, partition, timestamp=rejected.at)
-        for app, changes in effects.entities.items():
-            topic = topics.entities(app)
-            for at, key, entity in changes:
-                produce(topic, entity, key, partition, None, None, at)
+        for topic_of, by_app in ((topics.entities, effects.entities), (topics.scores, effects.scores)):
+            for app, records in by_app.items():
+                topic = topic_of(app)
+                for at, key, text in records:
+                    produce(topic, text, key, partition, None, None, at)
         for destination, parcel in effects.parcels:
             produce(topics.shuffle, parcel, None, destination)
         offsets: list[Any] = []

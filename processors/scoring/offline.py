@@ -1,34 +1,51 @@
 """Profiles in memory, driven event by event with the workers' own code."""
 
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import Any
 
-from schemas.activity import Head
+from msgspec.structs import replace
+
+from processors.scoring.profiler import Moment, Profiler, Values, inputs_of, stateful
+from processors.scoring.windows import Profile
+from schemas.activity import BIDS_STREAM, Head
 from schemas.events import Event
-from schemas.scoring import Scoring
+from schemas.scoring import Scoring, Window
 
-
-class Moment(NamedTuple):
-    """An ordinary event, or one impression of a bid."""
-
-    head: Head  # a bid without a user has the user ""
-    variables: dict[str, Any]
-    values: dict[str, Any]  # of variables and aggregates: after an ordinary event, but before a bid's request
-    triggered: list[str]  # the active models whose triggers let them score here, `used` or not
+__all__ = ["Moment", "Replay"]
 
 
 class Replay:
     def __init__(self, scoring: Scoring) -> None:
         """Every aggregate counts every event that is taken, whatever its `since`."""
+        self._scoring = scoring
+        self._profiler, self._slots = _profiler_for(scoring)
+        self._profiles: dict[str, Profile] = {}
+        unbounded = {name: replace(each, window=Window()) for name, each in scoring.aggregates.items()}
+        self._for_targets = _profiler_for(replace(scoring, aggregates=unbounded, triggers={}))
 
     def take(self, stream: str, event: Event, at_ms: int) -> list[Moment]:
         """Take an event of `activity` or `bids`, in the order of arrival. A `Refusal` leaves everything as it was."""
-        raise NotImplementedError
+        profiler, is_bid = self._profiler, stream == BIDS_STREAM
+        head, events = profiler.read(event, at_ms, is_bid=is_bid)
+        profile = self._profiles.get(head.user, {})
+        moments, changed = profiler.take(profile, head, events, at_ms, self._slots, is_bid=is_bid)
+        if changed and head.user:
+            self._profiles[head.user] = profile
+        return moments
 
     def features(self, model: str, moment: Moment) -> list[Any]:
         """The row that the model is given."""
-        raise NotImplementedError
+        return inputs_of(self._scoring.models[model].inputs, moment.values)
 
-    def target(self, aggregate: str, events: Iterable[tuple[Head, dict[str, Any]]]) -> Any:
+    def target(self, aggregate: str, events: Iterable[tuple[Head, Values]]) -> Any:
         """An aggregate over just these events, each a moment's head and variables, whatever its window."""
-        raise NotImplementedError
+        (profiler, slots), profile, user = self._for_targets, Profile(), ""
+        for head, variables in events:
+            profiler.count(profile, head, [variables], head.time, slots, is_bid=False)
+            user = head.user
+        return profiler.moments(profile, Head(user, 0, ""), [{}], is_bid=False)[0].values[aggregate]
+
+
+def _profiler_for(scoring: Scoring) -> tuple[Profiler, range]:
+    slots = {name: slot for slot, name in enumerate(stateful(scoring), 1)}
+    return Profiler(scoring, slots), range(1, len(slots) + 1)

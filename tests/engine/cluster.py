@@ -13,6 +13,7 @@ from processors.state.store import LOCAL, MemoryDisk
 from schemas.catalog import Change, History, Stream
 from schemas.envelope import Barrier, Envelope, Slice, Tick
 from schemas.partitioner import home_partition, key_bytes, partition_of
+from schemas.scoring import ScoringPatch, difference
 from schemas.wire import pack
 
 APP = "shop"
@@ -129,8 +130,9 @@ class Cluster:
             proposal = f"proposal-{catalog.version}"
             self.write_barriers(proposal)
             self.stir()
-            streams, queries = _difference(old.streams, new.streams), _difference(old.queries, new.queries)
-            self.history.append(Change(proposal, catalog.version, cut, app, streams, queries))
+            streams, queries = difference(old.streams, new.streams), difference(old.queries, new.queries)
+            scoring = ScoringPatch.between(old.scoring, new.scoring)
+            self.history.append(Change(proposal, catalog.version, cut, app, streams, queries, scoring=scoring))
             self.now = cut
 
     def write_barriers(self, proposal):
@@ -142,10 +144,10 @@ class Cluster:
 
     def send_mixed(self, events, app=APP, retry_id=None):
         """One envelope for each partition, with a slice for each run of one stream's events."""
-        streams = self.history.current.app(app).streams
+        stream_of = self.history.current.app(app).stream
         runs = defaultdict(list)
         for stream, event in events:
-            key = streams.get(stream, Stream()).key
+            key = stream_of(stream).key
             own = runs[partition_for(key, event, self.partitions, app)]
             if not own or own[-1][0] != stream:
                 own.append((stream, key, []))
@@ -219,7 +221,3 @@ class Cluster:
 
 def partition_for(key, event, partitions, app=APP):
     return home_partition(app, partitions) if key is None else partition_of(key_bytes(event[key]), partitions)
-
-
-def _difference(before, after):
-    return {name: after.get(name) for name in before | after if before.get(name) != after.get(name)}
