@@ -100,4 +100,5 @@ class Upload:
 
     def _check_size(self, size: int) -> None:
         if size > self._limit:
-            raise HttpError(413, f"the body is larger than {self._limit // MIB} MiB")
+            limit = f"{self._limit // MIB} MiB" if self._limit >= MIB else f"{self._limit // 1024} KiB"
+            raise HttpError(413, f"the body is larger than {limit}")

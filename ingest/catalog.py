@@ -56,10 +56,13 @@ class CatalogView:
 
     async def leased(self) -> Catalog:
         """The catalog as of one lease ago or later. Under steady traffic this never waits."""
-        age_s = time.monotonic() - self._confirmed_at
-        if age_s >= _LEASE_S or self.kafka_away:
+        if time.monotonic() - self._confirmed_at >= _LEASE_S or self.kafka_away:
             return await self.latest()
-        if age_s >= _LEASE_S / 2:
+        return self.held()
+
+    def held(self) -> Catalog:
+        """The catalog as this gateway has it, which is moments old unless Kafka is about to be found away."""
+        if time.monotonic() - self._confirmed_at >= _LEASE_S / 2:
             self._renew()
         return self.store.history.current
 

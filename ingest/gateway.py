@@ -12,8 +12,10 @@ from ingest.intake import Intake
 from ingest.keys import Keys
 from ingest.registry import Registry
 from ingest.results.reader import ResultReader
+from ingest.scoring.activity import Activity
+from ingest.scoring.bidder import Bidder
 from ingest.store import EventStore
-from schemas.protocols import Planner
+from schemas.protocols import PathCompiler, Planner
 from schemas.topics import Topics
 
 
@@ -22,6 +24,7 @@ class Gateway:
     topics: Topics
     catalog: CatalogView
     planner: Planner
+    compile_path: PathCompiler
     keys: Keys
     buffer: Buffer
     intake: Intake
@@ -30,6 +33,8 @@ class Gateway:
     recorder: Recorder
     max_batch: int  # events in one batch of the Event API
     results: ResultReader
+    activity: Activity
+    bidder: Bidder
     stopping: asyncio.Event
 
 

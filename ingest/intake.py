@@ -1,7 +1,12 @@
 """The way onto the events topic for a request that names its stream."""
 
+import time
 from collections.abc import Sequence
+from functools import partial
 
+import msgspec
+
+from ingest.app_topics import AppTopics
 from ingest.bodies import work_on
 from ingest.catalog import CatalogView
 from ingest.envelopes import EnvelopeWriter
@@ -12,11 +17,13 @@ from ingest.event_api.replay import judge_deletion, judge_replayed
 from ingest.keys import Grant
 from ingest.metrics import EVENTS_ACCEPTED, EVENTS_REJECTED
 from ingest.registry import Registry
-from ingest.routing import EventText, Rejection, batch_id, route
+from ingest.routing import EventText, Rejection, Routed, batch_id, route
 from ingest.store import EventStore
+from schemas.activity import ACTIVITY_STREAM, SCORING_STREAMS, BidLog, read_head
 from schemas.catalog import Stream
-from schemas.errors import Unavailable
+from schemas.errors import Refusal, Unavailable
 from schemas.event_store import DELETIONS_STREAM, EVENTS_STREAM, STORE_STREAMS, Deletion
+from schemas.events import Event
 
 
 class Intake:
@@ -28,6 +35,7 @@ class Intake:
         registry: Registry,
         store: EventStore,
         recorder: Recorder,
+        scoring_topics: AppTopics,
     ) -> None:
         self._catalog = catalog
         self._envelopes = envelopes
@@ -35,6 +43,7 @@ class Intake:
         self._registry = registry
         self._store = store
         self._recorder = recorder
+        self._scoring_topics = scoring_topics
 
     async def take(
         self, grant: Grant, name: str, texts: Sequence[EventText], body: bytes, idempotency_key: str | None
@@ -56,17 +65,27 @@ class Intake:
         judgement = await work_on(len(body), lambda: judge_replayed(texts, spare_ids(len(texts), batch), channels))
         return rejections(await self._recorder.record(grant, registration.life, judgement, batch))
 
-    async def _take_plain(
-        self, app: str, name: str, texts: Sequence[EventText], size: int, batch: bytes | None
-    ) -> list[Rejection]:
-        stream = await self._stream(app, name)
-        routed = await work_on(size, lambda: route(app, name, stream, texts, self._partitions, batch))
+    async def store(self, routed: Routed) -> None:
+        for app in {part.app for _, part in routed.slices if part.stream in SCORING_STREAMS}:
+            await self._scoring_topics.ensure(app)
         try:
             await self._envelopes.write(routed.slices)
         except Unavailable:
             self._catalog.suspect_outage()
             raise
         EVENTS_ACCEPTED.inc(routed.accepted)
+
+    async def _take_plain(
+        self, app: str, name: str, texts: Sequence[EventText], size: int, batch: bytes | None
+    ) -> list[Rejection]:
+        if name in SCORING_STREAMS:
+            entries = (await self._catalog.leased()).app(app)
+            check_head = partial(read_head, fields=entries.scoring.fields, now_ms=time.time_ns() // 1_000_000)
+            stream, check = entries.stream(name), check_head if name == ACTIVITY_STREAM else _check_bid_log
+        else:
+            stream, check = await self._stream(app, name), None
+        routed = await work_on(size, lambda: route(app, name, stream, texts, self._partitions, batch, check))
+        await self.store(routed)
         if routed.rejected:
             EVENTS_REJECTED.inc(len(routed.rejected))
         return routed.rejected
@@ -77,6 +96,15 @@ class Intake:
             or (await self._catalog.latest()).app(app).streams.get(name)
             or await self._catalog.store.open_stream(app, name)
         )
+
+
+def _check_bid_log(event: Event) -> None:
+    try:
+        log = msgspec.convert(event, BidLog)
+    except msgspec.ValidationError as error:
+        raise Refusal(f"the event is not the log of a bid: {error}") from None
+    if log.user not in (None, log.key):
+        raise Refusal("the `key` of a bid that has a user must be that user")
 
 
 def rejections(outcomes: Sequence[object]) -> list[Rejection]:

@@ -41,13 +41,26 @@ def digest_of(secret: str) -> str:
     return hashlib.sha256(secret.encode(errors="surrogatepass")).hexdigest()
 
 
-def granted(request: web.Request, key: AccessKey | None, catalog: Catalog, *sufficient: Right) -> Grant:
-    """The app that the request is for, if the key has one of these rights there. None stands for the admin key."""
-    app = request.match_info.get("app", request.query.get("app"))
-    if key is None:
-        return Grant(DEFAULT_APP if app is None else checked_name(app, "app"), [], catalog.version)
+def named_app(request: web.Request) -> str | None:
+    return request.match_info.get("app", request.query.get("app", request.query.get("appid")))
+
+
+def require_right(key: AccessKey, *sufficient: Right) -> None:
     if not any(right in key.rights for right in sufficient):
         raise HttpError(403, f"this key lacks the right to {' or '.join(sufficient)}")
+
+
+def refuse_event_list(events: list[str]) -> None:
+    if events:
+        raise HttpError(403, "this key may only send the events on its list")
+
+
+def granted(request: web.Request, key: AccessKey | None, catalog: Catalog, *sufficient: Right) -> Grant:
+    """The app that the request is for, if the key has one of these rights there. None stands for the admin key."""
+    app = named_app(request)
+    if key is None:
+        return Grant(DEFAULT_APP if app is None else checked_name(app, "app"), [], catalog.version)
+    require_right(key, *sufficient)
     if app is None:
         if len(key.apps) > 1:
             raise Refusal("this key has several apps; choose one with ?app=")
@@ -66,8 +79,18 @@ class Keys:
     async def authorize(self, request: web.Request, *sufficient: Right) -> str:
         """Give the app that the request is for, if its key has one of these rights there, with no list of events."""
         grant = await self.grant(request, *sufficient)
-        if grant.events:
-            raise HttpError(403, "this key may only send the events on its list")
+        refuse_event_list(grant.events)
+        return grant.app
+
+    async def authorize_at_once(self, request: web.Request, *sufficient: Right) -> str:
+        """As `authorize`, but a key that this gateway knows never waits for Kafka."""
+        catalog = self._catalog.held()
+        try:
+            key = self.look_up(_presented_secret(request), catalog)
+        except HttpError:
+            return await self.authorize(request, *sufficient)
+        grant = granted(request, key, catalog, *sufficient)
+        refuse_event_list(grant.events)
         return grant.app
 
     async def grant(self, request: web.Request, *sufficient: Right) -> Grant:

@@ -19,3 +19,11 @@ BUFFER_BYTES = Gauge("headrace_buffer_bytes", "Request bodies held in memory", r
 RESULT_READERS = Gauge("headrace_result_readers", "Result pages and event streams being served", registry=REGISTRY)
 KAFKA_UP = Gauge("headrace_kafka_up", "1 unless the last attempt to reach Kafka failed", registry=REGISTRY)
 CATALOG_VERSION = Gauge("headrace_catalog_version", "Catalog changes that this gateway has seen", registry=REGISTRY)
+
+EVENTS_UNSCORED = Counter("headrace_events_unscored", "Stored events whose scores were not read", registry=REGISTRY)
+BIDS = Counter("headrace_bids", "Bid requests: priced, empty or degraded", ["outcome"], registry=REGISTRY)
+BIDS_DEGRADED = Counter("headrace_bids_degraded", "Degraded bid requests, by cause", ["cause"], registry=REGISTRY)
+BIDS_WITHDRAWN = Counter("headrace_bids_withdrawn", "Priced replies logged too late to be sent", registry=REGISTRY)
+BID_PRICES = Histogram(
+    "headrace_bid_price", "Prices sent, per thousand", buckets=(0.1, 0.25, 0.5, 1, 2.5, 5, 10, 50), registry=REGISTRY
+)

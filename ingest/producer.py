@@ -49,7 +49,7 @@ class AsyncProducer:
         except KafkaException as error:
             raise _unavailable(error.args[0]) from None
 
-    def send(self, topic: str, partition: int, value: bytes) -> asyncio.Future[int]:
+    def send(self, topic: str, partition: int, value: bytes, key: bytes | None = None) -> asyncio.Future[int]:
         """Gives the stored record's timestamp, or `Unavailable`, in which case it may still have been stored."""
         delivery: asyncio.Future[int] = self._loop.create_future()
 
@@ -57,9 +57,11 @@ class AsyncProducer:
             self._loop.call_soon_threadsafe(_settle, delivery, error, message)
 
         try:
-            self._client.produce(topic, value, partition=partition, on_delivery=report)
+            self._client.produce(topic, value, key, partition=partition, on_delivery=report)
         except KafkaException as error:
             delivery.set_exception(_unavailable(error.args[0]))
+        except BufferError:
+            delivery.set_exception(Unavailable("too many writes are waiting for Kafka"))
         return delivery
 
     def _serve_reports(self) -> None:

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import msgspec
@@ -50,9 +50,15 @@ def batch_id(app: str, stream: str, era: object, idempotency_key: str | None, bo
 
 
 def route(
-    app: str, name: str, stream: Stream, texts: Sequence[EventText], partitions: int, batch: bytes | None
+    app: str,
+    name: str,
+    stream: Stream,
+    texts: Sequence[EventText],
+    partitions: int,
+    batch: bytes | None,
+    check: Callable[[Event], object] | None = None,
 ) -> Routed:
-    """`batch` is the request's `batch_id`, if its repeats are to count once."""
+    """`batch` is the request's `batch_id`, if its repeats are to count once. `check` raises `Refusal`."""
     key_field, fields = stream.key, stream.fields
     home = home_partition(app, partitions)
     by_partition: defaultdict[int, list[EventText]] = defaultdict(list)
@@ -62,17 +68,29 @@ def route(
             event = read_event(text)
             if fields:
                 _check_fields(event, fields)
+            if check:
+                check(event)
             partition = home if key_field is None else partition_of(_key_of(event, key_field), partitions)
         except Refusal as refusal:
             rejected.append(Rejection(index, str(refusal)))
         else:
             by_partition[partition].append(text)
-    slices = []
-    for partition, events in by_partition.items():
-        for number, part in enumerate(parts_of(events)):
-            array = b"[%b]" % b",".join(part)
-            slices.append((partition, Slice(app, name, key_field, retry_id(batch, number, key_field, array), array)))
+    slices = [
+        (partition, part)
+        for partition, events in by_partition.items()
+        for part, _ in slices_of(app, name, key_field, events, batch)
+    ]
     return Routed(slices, len(texts) - len(rejected), rejected)
+
+
+def slices_of(
+    app: str, name: str, key_field: str | None, events: Sequence[EventText], batch: bytes | None
+) -> Iterator[tuple[Slice, slice]]:
+    """Packs the events of one partition. Each slice comes with the span of them that it holds."""
+    end = 0
+    for number, part in enumerate(parts_of(events)):
+        array, start, end = b"[%b]" % b",".join(part), end, end + len(part)
+        yield Slice(app, name, key_field, retry_id(batch, number, key_field, array), array), slice(start, end)
 
 
 def _key_of(event: Event, field: str) -> bytes:

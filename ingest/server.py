@@ -1,6 +1,7 @@
 """Serves front doors on a port, with errors as JSON, and drains them at the end."""
 
 import asyncio
+import ssl
 import time
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager, suppress
@@ -21,7 +22,7 @@ _request_seconds = cache(REQUEST_SECONDS.labels)
 
 @asynccontextmanager
 async def serving(
-    gateway: Gateway, routes: Iterable[web.AbstractRouteDef], host: str, port: int
+    gateway: Gateway, routes: Iterable[web.AbstractRouteDef], host: str, port: int, tls: ssl.SSLContext | None
 ) -> AsyncIterator[None]:
     requests = _Requests(gateway.stopping)
     application = web.Application(middlewares=[requests.answer])
@@ -37,7 +38,7 @@ async def serving(
         return _Connection(server, loop=loop, access_log=None, auto_decompress=False)  # type: ignore[arg-type]
 
     try:
-        listener = await loop.create_server(connection, host, port, backlog=1024)
+        listener = await loop.create_server(connection, host, port, backlog=1024, ssl=tls)
     except OSError as error:
         raise Refusal(f"the gateway cannot listen on {host}:{port}: {error.strerror}") from None
     try:

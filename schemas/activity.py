@@ -102,3 +102,7 @@ class BidScores(msgspec.Struct, tag_field="kind", tag="bid"):
     request_id: str
     reply: list[Priced]
     models: dict[str, int]
+
+
+class Withdrawal(BidScores, tag="withdrawal"):
+    """Cancels one equal `BidScores`, before or after it: Kafka confirmed those prices too late for them to be sent."""

@@ -28,6 +28,11 @@ ROUTING_LEASE_MS = 1000  # how old the view of the catalog that a gateway routes
 
 MAX_AHEAD_MS = 3600 * 1000  # how far in the future the time of a user's event may be
 MAX_ONNX_BYTES = 4 * MIB
+MAX_CHANGE_BYTES = 7 * MIB  # of the scoring entries that one change to the catalog puts
+MAX_BATCH_CLIENTS = 100  # of one request to `POST /event`
+MAX_BID_BYTES = MIB // 4
+DEFAULT_TMAX_MS = 100
+MAX_TMAX_MS = 5000  # a longer deadline is cut to this
 MAX_IMPRESSIONS = 100  # of one bid request
 MAX_SCORING_ENTRIES = 1000  # of each kind, in one app
 MAX_WINDOW_PARTS = 1000  # the events of a count window, and the panes of a sliding time window

@@ -1,11 +1,15 @@
 """What the gateway and the workers need of parts that they may not import. `services` supplies them."""
 
-from typing import Protocol
+from collections.abc import Callable
+from typing import Any, Protocol
 
 import msgspec
 
 from schemas.catalog import App, History, Stream
 from schemas.scoring import ScoringPatch
+
+# Turns a JSONPath rule into a function of a document. Both raise `Refusal`.
+PathCompiler = Callable[[str], Callable[[Any], Any]]
 
 
 class QueryOutline(msgspec.Struct, frozen=True):

@@ -159,6 +159,7 @@ KINDS: dict[str, type[_Entry]] = {
     "triggers": Trigger,
     "models": Model,
 }
+SINGULAR = {kind: shape.__name__.lower() for kind, shape in KINDS.items()}
 
 
 def patched(entries: dict[str, T], patch: Mapping[str, T | None]) -> dict[str, T]:

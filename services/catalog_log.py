@@ -5,7 +5,7 @@ import random
 import secrets
 import time
 import uuid
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from typing import NoReturn, Self, TypeVar
 
@@ -17,10 +17,11 @@ from schemas.catalog import Abandon, App, Catalog, Change, History, Retention, S
 from schemas.cluster import Cluster
 from schemas.envelope import Barrier
 from schemas.errors import Refusal, Unavailable
-from schemas.limits import MAX_STREAMS, ROUTING_LEASE_MS
+from schemas.limits import MAX_CHANGE_BYTES, MAX_STREAMS, MIB, ROUTING_LEASE_MS
+from schemas.scoring import ScoringPatch, difference
 from schemas.wire import pack
 from services.catalog_tail import CatalogTail
-from services.kafka_admin import ensure_app_topics
+from services.kafka_admin import ensure_app_topics, ensure_scores_topic
 
 T = TypeVar("T")
 
@@ -149,7 +150,11 @@ class CatalogLog:
         if rehearsed == app:
             return app
         _check_stream_count(len(rehearsed.streams))
-        queries = [query for query, entry in _difference(app.queries, rehearsed.queries).items() if entry is not None]
+        if patch := _scoring_patch(app, rehearsed):
+            if len(pack(patch)) > MAX_CHANGE_BYTES:
+                raise Refusal(f"one change may put at most {MAX_CHANGE_BYTES // MIB} MiB of entries")
+            await asyncio.to_thread(ensure_scores_topic, self._cluster, self._partitions, name)
+        queries = [query for query, entry in difference(app.queries, rehearsed.queries).items() if entry is not None]
         await asyncio.to_thread(ensure_app_topics, self._cluster, self._partitions, name, queries)
         await self.sync()
         catalog = self.history.current
@@ -159,8 +164,11 @@ class CatalogLog:
         proposal = _new_proposal()
         async with self._barriers(proposal, catalog) as cut:
             revised = await asyncio.to_thread(plan, app, cut)
-            streams, changed = _difference(app.streams, revised.streams), _difference(app.queries, revised.queries)
-            accepted = await self._decide(Change(proposal, catalog.version, cut, name, streams, changed))
+            streams, changed = difference(app.streams, revised.streams), difference(app.queries, revised.queries)
+            scoring = _scoring_patch(app, revised)
+            accepted = await self._decide(
+                Change(proposal, catalog.version, cut, name, streams, changed, scoring=scoring)
+            )
         return revised if accepted else None
 
     @asynccontextmanager
@@ -191,7 +199,7 @@ class CatalogLog:
         self._history.append(entry)
         if isinstance(entry, Change) and entry.app is not None and self._history.current is not before:
             known = before.app(entry.app).streams
-            if any(name in known for name in entry.streams):
+            if any(name in known for name in entry.streams) or (entry.scoring and entry.scoring.fields):
                 self._leases_end[entry.app] = time.monotonic() + ROUTING_LEASE_MS / 1000
 
 
@@ -203,10 +211,10 @@ def _retention(catalog: Catalog, app: str) -> Retention | None:
     return catalog.registrations[app].retention if app in catalog.registrations else None
 
 
+def _scoring_patch(before: App, after: App) -> ScoringPatch | None:
+    return None if before.scoring == after.scoring else ScoringPatch.between(before.scoring, after.scoring)
+
+
 def _check_stream_count(count: int) -> None:
     if count > MAX_STREAMS:
         raise Refusal(f"an app may have at most {MAX_STREAMS} streams")
-
-
-def _difference(before: Mapping[str, T], after: Mapping[str, T]) -> dict[str, T | None]:
-    return {name: after.get(name) for name in {**before, **after} if before.get(name) != after.get(name)}

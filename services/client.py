@@ -14,7 +14,9 @@ import msgspec
 import requests
 
 from schemas.catalog import Stream
+from schemas.scoring import Scoring, ScoringPatch
 from services.failure import Failure
+from services.tls import trusted_certificates
 
 T = TypeVar("T")
 Kind = Literal["streams", "queries"]
@@ -22,7 +24,7 @@ Kind = Literal["streams", "queries"]
 _TIMEOUTS = (5, 45)  # to connect, and to read; a followed query sends a heartbeat well within that
 _PASSING_STATUSES = (429, 502, 503, 504)  # the last three also come from a proxy whose gateway is away
 LOST_CONNECTION = (requests.ConnectionError, requests.Timeout, requests.exceptions.ChunkedEncodingError)
-_LOCAL_URL = re.compile(r"http://(127\.0\.0\.1|localhost|\[::1\])(:|/|$)")
+_LOCAL_URL = re.compile(r"https?://(127\.0\.0\.1|localhost|\[::1\])(:|/|$)")
 _FIRST_PAUSE = 0.1
 _LONGEST_PAUSE = 2.0
 
@@ -90,6 +92,7 @@ class Client:
         self._session = requests.Session()
         # A proxy that the environment names cannot reach this machine's loopback.
         self._session.trust_env = not _LOCAL_URL.match(url)
+        self._trusted = trusted_certificates() if url.lower().startswith("https") else True
         self._session.auth = _Bearer(key.strip())
         self._session.params = {} if app is None else {"app": app}
 
@@ -100,6 +103,12 @@ class Client:
     def queries(self) -> dict[str, str]:
         listed = self._decoded(self._request("GET", "queries"), _Queries).queries
         return {query.name: query.epl for query in listed}
+
+    def scoring(self) -> Scoring:
+        return self._decoded(self._request("GET", "scoring"), Scoring)
+
+    def put_scoring(self, patch: ScoringPatch, *, reset: bool) -> None:
+        self._request("PATCH", "scoring", data=msgspec.json.encode(patch), params=_resetting(reset))
 
     def put_stream(self, name: str, stream: Stream, *, reset: bool) -> None:
         self._request("PUT", "streams", name, json=msgspec.to_builtins(stream), params=_resetting(reset))
@@ -145,7 +154,7 @@ class Client:
         while True:
             pause = backoff
             try:
-                reply = self._session.request(method, url, timeout=_TIMEOUTS, **options)
+                reply = self._session.request(method, url, timeout=_TIMEOUTS, verify=self._trusted, **options)
                 if reply.ok:
                     return reply
                 obstacle = _message(reply)
@@ -154,7 +163,9 @@ class Client:
                 asked = reply.headers.get("Retry-After", "")
                 pause = max(pause, int(asked)) if asked.isdecimal() else pause
             except requests.exceptions.SSLError as error:
-                raise Failure(f"no secure connection to {self._url}: {error}") from None
+                raise Failure(
+                    f"no secure connection to {self._url} (HEADRACE_TLS_CA may name whom to trust): {error}"
+                ) from None
             except LOST_CONNECTION:
                 obstacle = f"no gateway answers at {self._url}"
             if time.monotonic() + pause > deadline:

@@ -1,7 +1,9 @@
 """Wires the gateway together and runs it."""
 
 import asyncio
+import gc
 import signal
+import ssl
 from collections.abc import Sequence
 from contextlib import AsyncExitStack
 from functools import partial
@@ -9,6 +11,7 @@ from functools import partial
 import aiohttp
 
 from ingest import native
+from ingest.app_topics import AppTopics
 from ingest.bodies import Buffer
 from ingest.catalog import CatalogView
 from ingest.envelopes import EnvelopeWriter
@@ -21,16 +24,21 @@ from ingest.probes import probe_routes
 from ingest.producer import AsyncProducer
 from ingest.registry import Registry
 from ingest.results.reader import ResultReader
+from ingest.scoring import bids, engine_api
+from ingest.scoring.activity import Activity
+from ingest.scoring.bidder import Bidder
+from ingest.scoring.links import Links
 from ingest.server import serving
 from ingest.store import EventStore
 from ingest.store.owners import Owners
 from ingest.store.writer import StoreWriter
 from processors.queries import revisions
+from processors.scoring.paths import compile_path
 from schemas.cluster import Cluster
 from schemas.errors import Unavailable
 from schemas.limits import EVENT_API_BATCH
 from services.catalog_log import CatalogLog
-from services.kafka_admin import empty_app_topics, ensure_entities_topic, ensure_topics
+from services.kafka_admin import empty_app_topics, ensure_entities_topic, ensure_scores_topic, ensure_topics
 from services.ports import LOOPBACK
 
 _WORKER_TIMEOUT = aiohttp.ClientTimeout(total=2)
@@ -46,6 +54,7 @@ async def serve_gateway(
     worker_ports: Sequence[int] = (),
     linger_ms: int = 5,
     max_batch: int = EVENT_API_BATCH,
+    tls: ssl.SSLContext | None = None,
 ) -> None:
     """Serve until SIGTERM or SIGINT, and then finish the requests in flight.
 
@@ -64,29 +73,40 @@ async def serve_gateway(
         store = EventStore(StoreWriter(catalog, envelopes, count, ensure_store_topics), owners, count)
         registry = Registry(catalog, store, partial(empty_app_topics, cluster))
         recorder = Recorder(store)
+        scoring_topics = AppTopics(partial(ensure_scores_topic, cluster, count))
+        intake = Intake(catalog, envelopes, count, registry, store, recorder, scoring_topics)
+        links = await stack.enter_async_context(Links(owners, catalog, count))
+        bidder = Bidder(cluster.topics, count, catalog, registry, producer, owners, links, scoring_topics)
+        stack.push_async_callback(bidder.close)
         gateway = Gateway(
             topics=cluster.topics,
             catalog=catalog,
             planner=revisions,
+            compile_path=compile_path,
             keys=Keys(admin_key, catalog),
             buffer=Buffer(),
-            intake=Intake(catalog, envelopes, count, registry, store, recorder),
+            intake=intake,
             store=store,
             registry=registry,
             recorder=recorder,
             max_batch=max_batch,
             results=await stack.enter_async_context(ResultReader(cluster, count)),
+            activity=Activity(catalog, registry, intake, owners, count),
+            bidder=bidder,
             stopping=asyncio.Event(),
         )
         session = await stack.enter_async_context(aiohttp.ClientSession(timeout=_WORKER_TIMEOUT))
         routes = [
+            *bids.routes,
             *native.ROUTES,
+            *engine_api.routes,
             *event_api.ROUTES,
-            *probe_routes(partial(_check_workers, session, worker_ports, count)),
+            *probe_routes(partial(_check_workers, session, worker_ports, count, links)),
         ]
         for number in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(number, gateway.stopping.set)
-        await stack.enter_async_context(serving(gateway, routes, host, port))
+        gc.freeze()  # or a full collection would walk every module's objects while bids wait
+        await stack.enter_async_context(serving(gateway, routes, host, port, tls))
 
         endings = [asyncio.create_task(gateway.stopping.wait()), asyncio.create_task(log.watch())]
         for ending in endings:
@@ -94,12 +114,13 @@ async def serve_gateway(
         await next(asyncio.as_completed(endings))
 
 
-async def _check_workers(session: aiohttp.ClientSession, ports: Sequence[int], partitions: int) -> None:
+async def _check_workers(session: aiohttp.ClientSession, ports: Sequence[int], partitions: int, links: Links) -> None:
     if not ports:
         return
     served = await asyncio.gather(*(_served_partitions(session, port) for port in ports))
     if missing := sorted(set(range(partitions)).difference(*served)):
         raise Unavailable(f"no worker is serving these partitions: {', '.join(map(str, missing))}")
+    await links.tend()  # so that the first bid is priced
 
 
 async def _served_partitions(session: aiohttp.ClientSession, port: int) -> list[int]:

@@ -90,9 +90,15 @@ def ensure_entities_topic(cluster: Cluster, partitions: int, app: str) -> None:
         admin.ensure({cluster.topics.entities(app): _ENTITIES, cluster.topics.rejected(app): _OUTPUT}, partitions)
 
 
+def ensure_scores_topic(cluster: Cluster, partitions: int, app: str) -> None:
+    with _administer(cluster, _REQUEST_TIMEOUT_S) as admin:
+        admin.ensure(dict.fromkeys([cluster.topics.scores(app), cluster.topics.rejected(app)], _OUTPUT), partitions)
+
+
 def empty_app_topics(cluster: Cluster, app: str) -> None:
     """The topics stay, because a worker's producer does not survive the deletion of one that it has written to."""
     topics = cluster.topics
+    is_results = re.compile(re.escape(topics.results(app, "")) + NAME_PATTERN).fullmatch
     with _administer(cluster, _START_TIMEOUT_S) as admin:
         for name, partitions in admin.partition_counts().items():
             if name == topics.entities(app):
@@ -101,7 +107,7 @@ def empty_app_topics(cluster: Cluster, app: str) -> None:
                     admin.empty(name, partitions)
                 finally:
                     admin.set_policy(name, "compact")
-            elif name == topics.rejected(app) or re.fullmatch(re.escape(topics.results(app, "")) + NAME_PATTERN, name):
+            elif name in (topics.rejected(app), topics.scores(app)) or is_results(name):
                 admin.empty(name, partitions)
 
 

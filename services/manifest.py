@@ -8,7 +8,8 @@ import msgspec
 import yaml
 
 from schemas.catalog import Stream
-from schemas.limits import NAME_PATTERN
+from schemas.limits import MAX_ONNX_BYTES, NAME_PATTERN
+from schemas.scoring import KINDS, SINGULAR, Fields, ScoringPatch
 from services.failure import Failure
 from services.text_files import read_text
 
@@ -18,11 +19,18 @@ T = TypeVar("T")
 class Manifest(msgspec.Struct, frozen=True):
     streams: dict[str, Stream]
     queries: dict[str, str]  # EPL by name, in the file's order
+    scoring: ScoringPatch
 
 
 class _Sections(msgspec.Struct, forbid_unknown_fields=True):
     streams: dict[str, Any] | None = None
     queries: dict[str, Any] | None = None
+    fields: Fields | None = None
+    variables: dict[str, Any] | None = None
+    dictionaries: dict[str, Any] | None = None
+    aggregates: dict[str, Any] | None = None
+    triggers: dict[str, Any] | None = None
+    models: dict[str, Any] | None = None
 
 
 class _StreamEntry(Stream, frozen=True, forbid_unknown_fields=True):
@@ -46,11 +54,24 @@ class _Loader(yaml.SafeLoader):
         return super().construct_mapping(node, deep)
 
 
+def _truth(loader: _Loader, node: yaml.Node) -> object:
+    return {"true": True, "false": False}.get(node.value.lower(), node.value)
+
+
+# As in YAML 1.2, the country NO is text and the coefficient 1e-05 is a number. Dates are left to whoever reads them.
+_Loader.add_constructor("tag:yaml.org,2002:bool", _truth)
+_Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda _, node: node.value)
+_Loader.add_implicit_resolver(
+    "tag:yaml.org,2002:float", re.compile(r"[-+]?(\d+\.?\d*|\.\d+)[eE][-+]?\d+$"), list("-+.0123456789")
+)
+
+
 def read_manifest(file: Path) -> Manifest:
     return parse_manifest(read_text(file), str(file))
 
 
 def parse_manifest(text: str, origin: str) -> Manifest:
+    """`origin` is the file's path, beside which its ONNX models lie."""
     try:
         document = yaml.load(text, _Loader)
     except yaml.MarkedYAMLError as error:
@@ -59,7 +80,7 @@ def parse_manifest(text: str, origin: str) -> Manifest:
     except (yaml.YAMLError, ValueError, RecursionError) as error:
         raise Failure(f"{origin}: {error}") from None
     if not isinstance(document, dict):
-        raise Failure(f"{origin}: expected a mapping with `streams` and `queries`")
+        raise Failure(f"{origin}: expected a mapping of sections, such as `streams` and `queries`")
     sections = _converted(document, _Sections, origin)
     streams, queries = sections.streams or {}, sections.queries or {}
     for name in (*streams, *queries):
@@ -68,7 +89,27 @@ def parse_manifest(text: str, origin: str) -> Manifest:
     return Manifest(
         {name: _stream(entry, f"{origin}: stream {name}") for name, entry in streams.items()},
         {name: _epl(entry, f"{origin}: query {name}") for name, entry in queries.items()},
+        _scoring(sections, origin),
     )
+
+
+def _scoring(sections: _Sections, origin: str) -> ScoringPatch:
+    entries: dict[str, Any] = {kind: {} for kind in KINDS}
+    for kind, shape in KINDS.items():
+        for name, entry in (getattr(sections, kind) or {}).items():
+            place = f"{origin}: {SINGULAR[kind]} {name}"
+            if kind == "models" and isinstance(entry, dict) and isinstance(entry.get("onnx"), str):
+                entry = entry | {"onnx": _onnx(Path(origin).parent / entry["onnx"], place)}
+            entries[kind][name] = _converted(entry, shape, place)
+    return ScoringPatch(sections.fields, **entries)
+
+
+def _onnx(file: Path, place: str) -> bytes:
+    try:
+        with file.open("rb") as model:
+            return model.read(MAX_ONNX_BYTES + 1)  # enough for the planner to refuse one that is too large
+    except (OSError, ValueError) as error:
+        raise Failure(f"{place}: its ONNX file cannot be read: {error}") from None
 
 
 def _stream(entry: object, place: str) -> Stream:

@@ -20,7 +20,7 @@ from processors.runtime.restore import describe_changelog
 from processors.runtime.worker import Settings, Worker
 from schemas.cluster import Cluster
 from schemas.limits import MAX_BODY_BYTES
-from schemas.reads import READ_PATH
+from schemas.reads import BID_PATH, READ_PATH
 from services.catalog_log import CatalogLog
 from services.folders import exclusive_use
 from services.kafka_admin import ensure_topics
@@ -59,7 +59,10 @@ async def _serve(settings: Settings, host: str, port: int) -> NoReturn:
         catalog = await stack.enter_async_context(CatalogLog(settings.cluster, settings.partitions))
         worker = Worker(settings, await asyncio.to_thread(describe_changelog, settings.cluster), catalog)
         application = web.Application(client_max_size=MAX_BODY_BYTES)
-        application.add_routes([*_probes(worker), web.post(READ_PATH, ReadService(catalog, worker.answer).handle)])
+        reads = ReadService(catalog, worker.answer, worker.bid)
+        application.add_routes(
+            [*_probes(worker), web.post(READ_PATH, reads.handle), web.get(BID_PATH, reads.handle_bids)]
+        )
         runner = web.AppRunner(application, access_log=None)
         await runner.setup()
         await web.TCPSite(runner, host, port).start()

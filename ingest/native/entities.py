@@ -1,16 +1,14 @@
 """Reading the properties that `$set`, `$unset` and `$delete` events have given to entities."""
 
 import base64
-import re
 from collections.abc import AsyncGenerator
 
 from aiohttp import web
 
 from ingest.errors import HttpError
-from ingest.event_api.times import epoch_ms
 from ingest.gateway import GATEWAY
 from ingest.names import checked_text
-from ingest.native.management import app_and_channel, page_limit
+from ingest.native.management import app_and_channel, page_limit, time_parameter
 from ingest.replies import reply_in_chunks
 from schemas.errors import Refusal
 from schemas.reads import GetEntity, ListEntities
@@ -23,7 +21,9 @@ routes = web.RouteTableDef()
 async def get_entity(request: web.Request) -> web.Response:
     app, channel = await app_and_channel(request, "read")
     entity_type, entity_id = (checked_text(request.match_info[name], name) for name in ("type", "id"))
-    read = GetEntity(app=app, channel=channel, entity_type=entity_type, entity_id=entity_id, at=_time(request, "at"))
+    read = GetEntity(
+        app=app, channel=channel, entity_type=entity_type, entity_id=entity_id, at=time_parameter(request, "at")
+    )
     found = await request.app[GATEWAY].store.gather(read, 1)
     if not found:
         raise HttpError(404, "there is no such entity")
@@ -39,8 +39,8 @@ async def list_entities(request: web.Request) -> web.StreamResponse:
         app=app,
         channel=channel,
         entity_type=checked_text(request.match_info["type"], "type"),
-        start=_time(request, "startTime"),
-        until=_time(request, "untilTime"),
+        start=time_parameter(request, "startTime"),
+        until=time_parameter(request, "untilTime"),
         required=[name for name in required.split(",") if name],
         after=_position(request.query.get("cursor")),
     )
@@ -58,13 +58,6 @@ async def list_entities(request: web.Request) -> web.StreamResponse:
         yield b'],"cursor":%b}' % cursor
 
     return await reply_in_chunks(request, "application/json", page())
-
-
-def _time(request: web.Request, name: str) -> int | None:
-    text = request.query.get(name)
-    if text is None:
-        return None
-    return int(text) if re.fullmatch("-?[0-9]{1,15}", text) else epoch_ms(text, name)
 
 
 def _position(cursor: str | None) -> bytes | None:

@@ -1,5 +1,7 @@
 """Sending events."""
 
+from collections.abc import Sequence
+
 from aiohttp import web
 
 from ingest.bodies import Upload, work_on
@@ -7,6 +9,7 @@ from ingest.errors import HttpError, json_reply
 from ingest.gateway import GATEWAY
 from ingest.names import checked_name
 from ingest.native.framing import split_events
+from ingest.routing import EventText
 
 routes = web.RouteTableDef()
 
@@ -18,14 +21,18 @@ async def post_events(request: web.Request) -> web.Response:
     gateway = request.app[GATEWAY]
     grant = await gateway.keys.grant(request, "write")
     stream = checked_name(request.match_info["name"], "stream")
-    content_type = request.headers.get("Content-Type", "").lower()
-    if content_type.startswith("multipart/"):
-        raise HttpError(415, "send the events as the body itself, not as a multipart form")
-    declared_as_lines = content_type.startswith(_LINE_TYPES)
     with Upload(gateway.buffer) as upload:
-        body = await upload.read(request)
-        texts = await work_on(len(body), lambda: split_events(body, declared_as_lines=declared_as_lines))
+        body, texts = await read_events(request, upload)
         if gateway.catalog.store.history.current.version != grant.version:
             grant = await gateway.keys.grant(request, "write")  # a slow upload must not outlive its key
         rejected = await gateway.intake.take(grant, stream, texts, body, request.headers.get("Idempotency-Key"))
     return json_reply({"accepted": len(texts) - len(rejected), "rejected": rejected})
+
+
+async def read_events(request: web.Request, upload: Upload) -> tuple[bytes, Sequence[EventText]]:
+    content_type = request.headers.get("Content-Type", "").lower()
+    if content_type.startswith("multipart/"):
+        raise HttpError(415, "send the events as the body itself, not as a multipart form")
+    declared_as_lines = content_type.startswith(_LINE_TYPES)
+    body = await upload.read(request)
+    return body, await work_on(len(body), lambda: split_events(body, declared_as_lines=declared_as_lines))

@@ -9,6 +9,7 @@ from aiohttp import web
 
 from ingest.bodies import Upload
 from ingest.errors import HttpError
+from ingest.event_api.times import epoch_ms
 from ingest.gateway import GATEWAY
 from ingest.registry import require_app, require_channel
 from schemas.catalog import App, Right
@@ -40,8 +41,8 @@ async def app_and_channel(request: web.Request, *sufficient: Right) -> tuple[str
     return app, channel
 
 
-async def read_definition(request: web.Request, shape: type[T]) -> T:
-    with Upload(request.app[GATEWAY].buffer, MIB) as upload:
+async def read_definition(request: web.Request, shape: type[T], limit: int = MIB) -> T:
+    with Upload(request.app[GATEWAY].buffer, limit) as upload:
         body = await upload.read(request)
     try:
         return msgspec.json.decode(body.strip() or b"{}", type=shape)
@@ -54,6 +55,13 @@ def switch(request: web.Request, name: str) -> bool:
     if value not in ("true", "false"):
         raise Refusal(f"`{name}` must be true or false")
     return value == "true"
+
+
+def time_parameter(request: web.Request, name: str) -> int | None:
+    text = request.query.get(name)
+    if text is None:
+        return None
+    return int(text) if re.fullmatch("-?[0-9]{1,15}", text) else epoch_ms(text, name)
 
 
 def page_limit(request: web.Request) -> int:

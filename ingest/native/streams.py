@@ -9,6 +9,7 @@ from ingest.errors import json_reply
 from ingest.gateway import GATEWAY
 from ingest.names import checked_name
 from ingest.native.management import existing, latest_app, read_definition, switch
+from schemas.activity import SCORING_STREAMS
 from schemas.catalog import App, FieldType, Stream
 from schemas.errors import Refusal
 
@@ -42,7 +43,8 @@ async def list_streams(request: web.Request) -> web.Response:
 async def get_stream(request: web.Request) -> web.Response:
     _, app = await latest_app(request, "read", "manage")
     name = checked_name(request.match_info["name"], "stream")
-    return json_reply(_described(name, existing(app.streams, name, "stream")))
+    stream = app.stream(name) if name in SCORING_STREAMS else existing(app.streams, name, "stream")
+    return json_reply(_described(name, stream))
 
 
 @routes.put("/v1/streams/{name}")

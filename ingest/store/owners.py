@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
 from typing import Self
@@ -13,10 +14,9 @@ from confluent_kafka.admin import AdminClient
 
 from ingest.catalog import CatalogView
 from ingest.offsets import LOOKUP_TIMEOUT_S, Offsets
-from ingest.store.merge import Source
 from schemas.cluster import Cluster
 from schemas.errors import Unavailable
-from schemas.reads import READ_PATH, WORKER_CLIENT_ID, Page, Question, Read
+from schemas.reads import READ_PATH, WORKER_CLIENT_ID, Page, Question, Read, ScoringRead
 from schemas.wire import pack, unpack
 
 _log = logging.getLogger(__name__)
@@ -46,13 +46,21 @@ class Owners:
     async def __aexit__(self, *_: object) -> None:
         await self._session.close()
 
-    async def sources(self, partitions: list[int]) -> list[Source]:
+    async def secret(self) -> str:
+        return (await self._catalog.leased()).worker_secret or await self._catalog.store.worker_secret()
+
+    async def locate(self) -> dict[int, str]:
+        """The URL of each partition's owner, or if Kafka does not answer, those that were last known."""
+        await self._refresh(self._urls)
+        return self._urls
+
+    async def sources(self, partitions: list[int]) -> list[Callable[[Read | ScoringRead], Awaitable[Page]]]:
         """Each answers with all that its partition holds now, or more."""
-        secret = (await self._catalog.leased()).worker_secret or await self._catalog.store.worker_secret()
+        secret = await self.secret()
         ends = await self._offsets.ends(self._topics.events, self._partitions)
         return [partial(self._ask, secret, partition, ends[partition]) for partition in partitions]
 
-    async def _ask(self, secret: str, partition: int, offset: int, read: Read) -> Page:
+    async def _ask(self, secret: str, partition: int, offset: int, read: Read | ScoringRead) -> Page:
         question, headers = pack(Question(partition, offset, read)), {"Authorization": f"Bearer {secret}"}
         obstacle = "no worker owns it"
         with suppress(TimeoutError):

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import msgspec
 
+from ingest.app_topics import AppTopics
 from ingest.catalog import CatalogView
 from ingest.envelopes import EnvelopeWriter
 from ingest.metrics import EVENTS_ACCEPTED
@@ -42,9 +43,7 @@ class StoreWriter:
         self._catalog = catalog
         self._envelopes = envelopes
         self._partitions = partitions
-        self._ensure_topics = ensure_topics
-        self._ensured: set[str] = set()
-        self._ensuring = asyncio.Lock()
+        self._app_topics = AppTopics(ensure_topics)
         self._next_place = 0
 
     async def put(
@@ -66,11 +65,7 @@ class StoreWriter:
 
     async def _write(self, app: str, shares: list[_Share]) -> list[int]:
         await self._catalog.leased()  # which refuses at once while Kafka is away
-        if app not in self._ensured:
-            async with self._ensuring:
-                if app not in self._ensured:
-                    await asyncio.to_thread(self._ensure_topics, app)
-                    self._ensured.add(app)
+        await self._app_topics.ensure(app)
         try:
             times = await self._envelopes.write([(share.partition, share.part) for share in shares])
         except Unavailable:

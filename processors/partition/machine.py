@@ -216,7 +216,7 @@ class Partition:
         count = size = 0
         latest_ms = self.clock_ms
         for queued in self._queue:
-            if isinstance(queued.record, Barrier) or size >= STEP_BYTES:
+            if isinstance(queued.record, Barrier) or size >= self.state.step_size(STEP_BYTES):
                 break
             count, size, latest_ms = count + 1, size + queued.size, max(latest_ms, queued.at_ms)
         reach_ms = self._engine.reach(latest_ms)

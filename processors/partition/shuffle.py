@@ -166,6 +166,7 @@ class _Lane:
 
 class Inbox:
     def __init__(self, stage: int, received: list[Series], state: State) -> None:
+        self._state = state
         self._lanes = [
             _Lane(state, b"i" + stage.to_bytes(2) + source.to_bytes(2), series)
             for source, series in enumerate(received)
@@ -176,11 +177,11 @@ class Inbox:
 
     def ready(self, frontier: int, cut: int) -> tuple[int, Flows | None]:
         """How far rows can be released, or else seeds, which come first. `cut` is where the present plan began."""
-        rows = 0
+        rows, enough = 0, self._state.step_size(RELEASE_ROWS)
         while True:
             lane = min(self._lanes, key=lambda lane: lane.opened_to)
             known = lane.opened_to
-            if rows >= RELEASE_ROWS and known > frontier:
+            if rows >= enough and known > frontier:
                 return known, None
             parcel = lane.peek()
             if parcel is None:

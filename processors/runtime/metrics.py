@@ -13,3 +13,6 @@ EXPIRED = Counter(
 )
 COMMIT_SECONDS = Histogram("headrace_worker_commit_seconds", "A transaction and its disk write.", registry=REGISTRY)
 PARTITIONS = Gauge("headrace_worker_partitions", "Partitions of this worker.", ["state"], registry=REGISTRY)
+BIDS = Counter("headrace_worker_bids", "Bid requests that were scored.", registry=REGISTRY)
+SCORES = Counter("headrace_worker_scores", "Records committed to `scores` topics.", registry=REGISTRY)
+MODEL_FAILURES = Counter("headrace_worker_model_failures", "Scores left out since a model failed.", registry=REGISTRY)

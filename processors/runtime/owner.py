@@ -23,11 +23,12 @@ from processors.runtime.feed import Batch, Feed
 from processors.runtime.prompts import Waits
 from processors.runtime.restore import Changelog, restore
 from processors.runtime.transactions import Writer
+from processors.runtime.urgency import Urgency
 from schemas.cluster import Cluster
 from schemas.errors import Unavailable
 from schemas.limits import MIB
 from schemas.protocols import CatalogFeed
-from schemas.reads import Page, Read, ScoringRead
+from schemas.reads import BidAnswer, BidQuestion, Page, Read, ScoringRead
 
 log = logging.getLogger(__name__)
 
@@ -47,6 +48,7 @@ class Shared:
     store: Store
     feed: Feed
     hurry: asyncio.Event  # starts the next round at once
+    urgency: Urgency
 
 
 class Owner:
@@ -158,6 +160,9 @@ class Owner:
             return self._partition.scoring.answer(read)
         return answer(self._disk.view(), read)
 
+    def bid(self, question: BidQuestion) -> BidAnswer | None:
+        return self._partition.scoring.bid(question) if self._partition else None
+
     async def turn(self, seconds: float) -> bool:
         """Work for about this long at most, and start the commit. Says whether work is left."""
         if self._writing.done():
@@ -166,13 +171,16 @@ class Owner:
         if partition is None or not self._has_work:
             return False
         deadline = time.monotonic() + seconds
+        partition.state.short_steps = self._shared.urgency.bidding
         while (worked := partition.work()) and not partition.full and time.monotonic() < deadline:
             self._regulate()
-            await asyncio.sleep(0)
+            await self._shared.urgency.give_way()
         self._has_work = worked or partition.undecided is not None
         await self.settle()
         metrics.EVENTS.inc(partition.events_taken)
         partition.events_taken = 0
+        metrics.MODEL_FAILURES.inc(partition.scoring.failures.total())
+        partition.scoring.failures.clear()
         if commit := partition.seal():
             self._writing = self._in_thread(lambda: self._commit(commit))
             self._writing.add_done_callback(self._wake_readers)
@@ -199,6 +207,7 @@ class Owner:
             self._disk.write(commit.changes, DiskMark(self._shared.changelog.id, offset, started_ms))
         self.committed = {self._events: commit.events_offset, self._shuffle: commit.shuffle_offset}
         metrics.ROWS.inc(sum(len(results.rows) for results in commit.effects.results))
+        metrics.SCORES.inc(sum(map(len, commit.effects.scores.values())))
         metrics.REJECTED.inc(len(commit.effects.rejected))
 
     def _regulate(self) -> None:

@@ -1,25 +1,37 @@
-"""Answers the gateways' reads on a worker's port."""
+"""Answers the gateways' reads and bids on a worker's port."""
 
 import asyncio
 import hmac
+import logging
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 
 import msgspec
-from aiohttp import web
+from aiohttp import WSMsgType, web
 
+from processors.runtime import metrics
 from schemas.errors import Unavailable
 from schemas.protocols import CatalogFeed
-from schemas.reads import Page, Question
+from schemas.reads import BidAnswer, BidQuestion, Page, Question
 from schemas.wire import pack, unpack
+
+log = logging.getLogger(__name__)
 
 _CATCH_UP_S = 3.0
 _QUESTION = msgspec.msgpack.Decoder(Question)
+_BID = msgspec.msgpack.Decoder(tuple[int, BidQuestion])
 
 
 class ReadService:
-    def __init__(self, catalog: CatalogFeed, answer: Callable[[Question], Awaitable[Page]]) -> None:
+    def __init__(
+        self,
+        catalog: CatalogFeed,
+        answer: Callable[[Question], Awaitable[Page]],
+        bid: Callable[[BidQuestion], BidAnswer | None],
+    ) -> None:
         self._catalog = catalog
         self._answer = answer
+        self._bid = bid
 
     async def handle(self, request: web.Request) -> web.Response:
         try:
@@ -33,6 +45,30 @@ class ReadService:
             return web.Response(status=503, text="its worker is still catching up")
         except Unavailable as error:
             return web.Response(status=503, text=str(error))
+
+    async def handle_bids(self, request: web.Request) -> web.StreamResponse:
+        """A WebSocket of numbered questions, each answered under its number."""
+        try:
+            await self._check_secret(request)
+        except Unavailable as error:
+            return web.Response(status=503, text=str(error))
+        link = web.WebSocketResponse(compress=False)
+        await link.prepare(request)
+        with suppress(ConnectionError, msgspec.DecodeError):
+            async for message in link:
+                if message.type is WSMsgType.BINARY:
+                    number, question = unpack(message.data, _BID)
+                    await link.send_bytes(pack((number, self._priced(question))))
+        return link
+
+    def _priced(self, question: BidQuestion) -> BidAnswer | None:
+        try:
+            answer = self._bid(question)
+        except Exception:  # a bid changes no state, so the others can go on
+            log.exception("a bid of app %s failed", question.app)
+            return None
+        metrics.BIDS.inc(answer is not None)
+        return answer
 
     async def _check_secret(self, request: web.Request) -> None:
         if self._catalog.history.current.worker_secret is None:  # a gateway may have made it just now

@@ -17,10 +17,11 @@ from processors.runtime.feed import Batch, Feed
 from processors.runtime.owner import Owner, Shared
 from processors.runtime.prompts import Ticker
 from processors.runtime.restore import Changelog
+from processors.runtime.urgency import Urgency
 from schemas.cluster import Cluster
 from schemas.errors import Unavailable
 from schemas.protocols import CatalogFeed
-from schemas.reads import WORKER_CLIENT_ID, Page, Question
+from schemas.reads import WORKER_CLIENT_ID, BidAnswer, BidQuestion, Page, Question
 
 log = logging.getLogger(__name__)
 
@@ -60,7 +61,9 @@ class Worker:
         app.on_partitions_revoked.connect(self._on_revoked)
         app.on_partitions_assigned.connect(self._on_assigned)  # type: ignore[arg-type]
         store = cast(Store, cast(Any, table).data)
-        self._shared = Shared(settings.cluster, settings.partitions, changelog, catalog, store, feed, self._backlog)
+        self._shared = Shared(
+            settings.cluster, settings.partitions, changelog, catalog, store, feed, self._backlog, Urgency()
+        )
         metrics.PARTITIONS.labels("serving").set_function(lambda: len(self.served))
         metrics.PARTITIONS.labels("restoring").set_function(lambda: len(self._owners) - len(self.served))
 
@@ -76,6 +79,12 @@ class Worker:
         if (owner := self._owners.get(question.partition)) is None:
             raise Unavailable("it is moving to another worker")
         return await owner.answer(question.offset, question.read)
+
+    def bid(self, question: BidQuestion) -> BidAnswer | None:
+        """None unless the partition is served here."""
+        self._shared.urgency.notice_bid()
+        owner = self._owners.get(question.partition)
+        return owner.bid(question) if owner else None
 
     async def run(self, stop: Awaitable[object]) -> None:
         """Until `stop`, or the first failure, which is raised. Only a new process can go on after that."""

@@ -21,6 +21,7 @@ def _impossible(row: Row) -> None:
 class Log:
     def __init__(self, state: State, prefix: bytes, too_large: TooLarge = _impossible) -> None:
         self._state = state
+        self.step_size = state.step_size
         self._prefix = prefix
         self._too_large = too_large
         bounds = state.get(prefix)
@@ -90,11 +91,12 @@ class Cursor:
 
     def reach(self, stamp: int) -> int:
         """How far towards the stamp one step may take. Rows of one millisecond stay together."""
-        while len(self._rows) < STEP_ROWS and self._ends_before(stamp) and self._load():
+        most = self._log.step_size(STEP_ROWS)
+        while len(self._rows) < most and self._ends_before(stamp) and self._load():
             pass
-        if len(self._rows) < STEP_ROWS:
+        if len(self._rows) < most:
             return stamp
-        return min(stamp, start_of(time_of(self._rows[STEP_ROWS - 1][0]) + 1))
+        return min(stamp, start_of(time_of(self._rows[most - 1][0]) + 1))
 
     def take(self, stamp: int) -> list[Row]:
         """The unread rows before the stamp."""

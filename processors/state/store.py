@@ -14,6 +14,7 @@ LOCAL = b"~"
 Items = Iterator[tuple[bytes, bytes]]
 
 _FEW_KEYS = 256  # inserting these one by one is quicker than sorting again
+_SHORT_STEP_DIVISOR = 32  # which makes a step about a millisecond
 _key_of = itemgetter(0)
 
 
@@ -68,6 +69,10 @@ class State:
         self._open = Changes()
         self._sealed = Changes()
         self.unsealed_bytes = 0
+        self.short_steps = False  # set while readers wait for the gaps between steps. No result depends on it
+
+    def step_size(self, usual: int) -> int:
+        return max(usual // _SHORT_STEP_DIVISOR, 1) if self.short_steps else usual
 
     def get(self, key: bytes) -> bytes | None:
         for changes in (self._open, self._sealed):

@@ -19,16 +19,16 @@ from services.arguments.common import (
 
 @commands.command()
 def apply(
-    file: Annotated[Path, typer.Argument(help="YAML with `streams` and `queries`.")],
+    file: Annotated[Path, typer.Argument(help="YAML with streams, queries, variables, models and so on.")],
     dry_run: Annotated[bool, flag("dry-run", "Only say what would be done.")] = False,
-    prune: Annotated[bool, flag("prune", "Delete streams and queries that the file lacks.")] = False,
+    prune: Annotated[bool, flag("prune", "Delete whatever the file lacks.")] = False,
     reset: Annotated[bool, flag("reset", "Allow changes that drop state.")] = False,
     url: Url = GATEWAY_URL,
     key: Key = None,
     app: App = None,
     retry_seconds: RetrySeconds = 10,
 ) -> None:
-    """Make an app's streams and queries match a file."""
+    """Make an app's streams, queries and scoring match a file."""
     from services.client import Client
     from services.commands.apply import apply_manifest
     from services.manifest import read_manifest

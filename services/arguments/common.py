@@ -37,6 +37,12 @@ Partitions = Annotated[
     flag("partitions", "For new topics (8 if unset). It cannot change later.", min=1, max=MAX_PARTITIONS),
 ]
 MaxBatch = Annotated[int, flag("max-batch", "Events in one batch of the Event API.", min=1, max=MAX_BATCH_EVENTS)]
+TlsCert = Annotated[
+    Path | None, flag("tls-cert", "A PEM certificate chain: serve HTTPS only.", exists=True, dir_okay=False)
+]
+TlsKey = Annotated[
+    Path | None, flag("tls-key", "Its private key, if that is in another file.", exists=True, dir_okay=False)
+]
 Url = Annotated[str, flag("url", "The gateway.")]
 Key = Annotated[str | None, typer.Option("--key", envvar=["HEADRACE_KEY", "HEADRACE_ADMIN_KEY"], help="An access key.")]
 App = Annotated[str | None, flag("app", "The app, if not the key's own.")]

@@ -15,6 +15,8 @@ from services.arguments.common import (
     Partitions,
     Port,
     Prefix,
+    TlsCert,
+    TlsKey,
     commands,
     flag,
 )
@@ -33,11 +35,15 @@ def gateway(
     worker_ports: Annotated[
         list[int] | None, flag("worker-port", "A local worker that /readyz asks; repeatable.", min=1, max=65535)
     ] = None,
+    tls_cert: TlsCert = None,
+    tls_key: TlsKey = None,
 ) -> None:
     """Serve the HTTP API. Needs HEADRACE_ADMIN_KEY."""
     from services.commands.roles import cluster_at, run_gateway_role
+    from services.tls import server_context
 
-    run_gateway_role(cluster_at(kafka, prefix), partitions, host, port, linger_ms, max_batch, worker_ports or [])
+    cluster, tls = cluster_at(kafka, prefix), server_context(tls_cert, tls_key)
+    run_gateway_role(cluster, partitions, host, port, linger_ms, max_batch, worker_ports or [], tls)
 
 
 @commands.command()

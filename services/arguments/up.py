@@ -14,6 +14,8 @@ from services.arguments.common import (
     Partitions,
     Port,
     Prefix,
+    TlsCert,
+    TlsKey,
     commands,
     flag,
 )
@@ -36,11 +38,27 @@ def up(
     archiver_port: Annotated[
         int | None, flag("archiver-port", "For the archiver's probes and metrics (else a free one).", min=1, max=65535)
     ] = None,
+    tls_cert: TlsCert = None,
+    tls_key: TlsKey = None,
 ) -> None:
     """Run Kafka, the gateway, workers and the archiver on this machine, until Ctrl-C."""
     from services.commands.up import Plan, run_stack
 
     address = None if no_archive else archive or str(data_dir / "archive")
     run_stack(
-        Plan(data_dir, host, port, kafka, kafka_port, workers, partitions, prefix, max_batch, address, archiver_port)
+        Plan(
+            data_dir,
+            host,
+            port,
+            kafka,
+            kafka_port,
+            workers,
+            partitions,
+            prefix,
+            max_batch,
+            address,
+            archiver_port,
+            tls_cert,
+            tls_key,
+        )
     )

@@ -2,13 +2,16 @@
 
 import graphlib
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 from processors.queries import revisions
 from processors.queries.parser import parse
 from schemas.catalog import App, Stream
 from schemas.errors import Refusal, WouldDropState
+from schemas.scoring import Scoring, ScoringPatch
 from services.client import Client, Kind, Refused
+from services.commands.apply_scoring import actions, instalments, wanted_patch
 from services.failure import Failure
 from services.manifest import Manifest
 
@@ -19,8 +22,8 @@ _UNLISTED = "left, though not in the file"
 class Rehearsal:
     """A copy of an app's catalog that takes changes by the gateway's own rules, and so finds the same mistakes."""
 
-    def __init__(self, streams: dict[str, Stream], statements: Mapping[str, str]) -> None:
-        self._app = App(streams)
+    def __init__(self, streams: dict[str, Stream], statements: Mapping[str, str], scoring: Scoring) -> None:
+        self._app = App(streams, scoring=scoring)
         self._time = 0
         for name in _writers_first(statements):
             self.put_query(name, statements[name], reset=True)
@@ -32,6 +35,10 @@ class Rehearsal:
     def put_query(self, name: str, epl: str | None, *, reset: bool) -> None:
         self._time += 1
         self._app = revisions.put_query(self._app, name, epl, reset=reset, at=self._time)
+
+    def put_scoring(self, patch: ScoringPatch, *, reset: bool) -> None:
+        self._time += 1
+        self._app = revisions.put_scoring(self._app, patch, reset=reset, at=self._time)
 
     def delete(self, kind: Kind, name: str, *, reset: bool) -> None:
         (self.put_stream if kind == "streams" else self.put_query)(name, None, reset=reset)
@@ -55,42 +62,67 @@ class Step:
     def take(self, catalog: Client | Rehearsal, *, reset: bool) -> None:
         if self.action not in _PAST_TENSE:
             return
-        try:
+        with _blaming(f"{self.subject}: "):
             if self.entry is None:
                 catalog.delete(self.kind, self.name, reset=reset)
             elif isinstance(self.entry, Stream):
                 catalog.put_stream(self.name, self.entry, reset=reset)
             else:
                 catalog.put_query(self.name, self.entry, reset=reset)
-        except WouldDropState as refusal:
-            raise Failure(f"{self.subject}: {refusal} (here that is --reset)") from None
-        except (Refusal, Refused) as refusal:
-            raise Failure(f"{self.subject}: {refusal}") from None
+
+
+@contextmanager
+def _blaming(subject: str) -> Iterator[None]:
+    try:
+        yield
+    except WouldDropState as refusal:
+        raise Failure(f"{subject}{refusal} (here that is --reset)") from None
+    except (Refusal, Refused) as refusal:
+        raise Failure(f"{subject}{refusal}") from None
 
 
 def apply_manifest(client: Client, manifest: Manifest, *, dry_run: bool, prune: bool, reset: bool) -> Iterator[str]:
     """Yields a line about each entry. The whole file is rehearsed first, so a mistake in it changes nothing."""
-    for step in _rehearsed_steps(manifest, client.streams(), client.queries(), prune=prune, reset=reset):
-        if step.action not in _PAST_TENSE:
-            yield f"{step.subject}: {step.action}"
-        elif dry_run:
-            yield f"{step.subject}: would {step.action}"
-        else:
+    streams, statements, before = client.streams(), client.queries(), client.scoring()
+    removal = "delete" if prune else _UNLISTED
+    rehearsal = Rehearsal(streams, statements, before)
+    with _blaming(""):
+        patch = wanted_patch(manifest.scoring, before, prune=prune)
+        after = revisions.put_scoring(App(scoring=before), patch, reset=reset, at=1).scoring
+        patches = instalments(ScoringPatch.between(before, after))
+        for patch in patches:
+            rehearsal.put_scoring(patch, reset=reset)
+    steps = _rehearsed_steps(rehearsal, manifest, streams, statements, removal, reset=reset)
+
+    def line(subject: str, action: str) -> str:
+        done = _PAST_TENSE.get(action)
+        return f"{subject}: {action if done is None else f'would {action}' if dry_run else done}"
+
+    with _blaming(""):
+        for patch in () if dry_run else patches:
+            client.put_scoring(patch, reset=reset)
+    yield from (line(*each) for each in actions(manifest.scoring, before, after, removal))
+    for step in steps:
+        if not dry_run:
             step.take(client, reset=reset)
-            yield f"{step.subject}: {_PAST_TENSE[step.action]}"
+        yield line(step.subject, step.action)
 
 
 def _rehearsed_steps(
-    manifest: Manifest, streams: dict[str, Stream], statements: Mapping[str, str], *, prune: bool, reset: bool
+    rehearsal: Rehearsal,
+    manifest: Manifest,
+    streams: dict[str, Stream],
+    statements: Mapping[str, str],
+    removal: str,
+    *,
+    reset: bool,
 ) -> list[Step]:
     wanted = manifest.queries
-    removal = "delete" if prune else _UNLISTED
     steps = [
         *(_put("streams", name, stream, streams.get(name)) for name, stream in manifest.streams.items()),
         *(_put("queries", name, wanted[name], statements.get(name)) for name in _writers_first(wanted)),
         *(Step("queries", name, removal) for name in reversed(_writers_first(statements)) if name not in wanted),
     ]
-    rehearsal = Rehearsal(streams, statements)
     for step in steps:
         step.take(rehearsal, reset=reset)
     # Sending opens a stream, so a file need not list every stream that its queries read.

@@ -4,6 +4,7 @@ import gc
 import logging
 import os
 import re
+import ssl
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NoReturn
@@ -38,6 +39,7 @@ def run_gateway_role(
     linger_ms: int,
     max_batch: int,
     worker_ports: Sequence[int],
+    tls: ssl.SSLContext | None,
 ) -> None:
     admin_key = os.environ.get(ADMIN_KEY_SETTING)
     if not admin_key:
@@ -62,6 +64,7 @@ def run_gateway_role(
             worker_ports=worker_ports,
             linger_ms=linger_ms,
             max_batch=max_batch,
+            tls=tls,
         )
     )
 

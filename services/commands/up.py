@@ -8,7 +8,8 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
-from http.client import HTTPConnection, HTTPException
+from functools import partial
+from http.client import HTTPConnection, HTTPException, HTTPSConnection
 from pathlib import Path
 
 from schemas.cluster import Cluster
@@ -21,6 +22,7 @@ from services.kafka_admin import ensure_topics
 from services.local_kafka import LocalKafka
 from services.ports import LOOPBACK, free_ports, reachable_address, require_free
 from services.supervisor import Supervised, headrace_command, interrupt_once_on_signals
+from services.tls import server_context, unchecked_context
 
 _POLL_SECONDS = 0.1
 _PROGRESS_SECONDS = 30
@@ -42,10 +44,12 @@ class Plan:
     max_batch: int
     archive: str | None  # None for no archiver
     archiver_port: int | None
+    tls_cert: Path | None = None
+    tls_key: Path | None = None
 
     @property
     def url(self) -> str:
-        return f"http://{reachable_address(self.host, self.port)}"
+        return f"{'https' if self.tls_cert else 'http'}://{reachable_address(self.host, self.port)}"
 
 
 def run_stack(plan: Plan) -> None:
@@ -77,6 +81,7 @@ class Stack:
 def running_stack(plan: Plan) -> Iterator[Stack]:
     """Yields once every partition is served. Stops the gateway first, then the other roles, then Kafka."""
     topics = topics_named(plan.prefix)
+    server_context(plan.tls_cert, plan.tls_key)  # a bad certificate fails here, before anything starts
     with exclusive_use(plan.data_dir, "up"), ExitStack() as cleanup:
         require_free(plan.host, plan.port, "the gateway (--port, HEADRACE_PORT)")
         if plan.archive is not None:
@@ -122,6 +127,7 @@ def _roles(plan: Plan, shared: Flags, ports: list[int], admin_key: str) -> tuple
         workers.append(Supervised(f"Worker {number}", headrace_command("worker", [*shared, *own])))
     own = [("host", plan.host), ("port", plan.port), ("max-batch", plan.max_batch)]
     own += [("worker-port", port) for port in ports]
+    own += [(name, file) for name, file in (("tls-cert", plan.tls_cert), ("tls-key", plan.tls_key)) if file]
     # The key travels in the environment, since any user can read a command line.
     gateway = Supervised("The gateway", headrace_command("gateway", [*shared, *own]), {ADMIN_KEY_SETTING: admin_key})
     return gateway, workers
@@ -154,8 +160,10 @@ def _wait_until_ready(stack: Stack, plan: Plan) -> None:
 
 
 def _obstacle(plan: Plan) -> str | None:
+    address = reachable_address(plan.host, plan.port)
+    connect = partial(HTTPSConnection, context=unchecked_context()) if plan.tls_cert else HTTPConnection
     try:
-        with closing(HTTPConnection(reachable_address(plan.host, plan.port), timeout=5)) as connection:
+        with closing(connect(address, timeout=5)) as connection:
             connection.request("GET", "/readyz")
             reply = connection.getresponse()
             return None if reply.status == 200 else reply.read().decode()

@@ -6,7 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.bench import archive, entities, event_api, full, live, study
+from tests.bench import archive, bids, entities, event_api, full, live, study
 from tests.bench.report import BUILD, BenchmarkFailure
 
 
@@ -41,6 +41,10 @@ def parse_arguments():
     flags = workload("archive", "the archiver, and then backup, `headrace run` and replay of its files")
     flags.add_argument("--seconds", type=int, default=80, help="simulated, at 10,000 events a second")
 
+    flags = workload("bids", "the latency of 1,000 bids a second beside a bare echo, and while the study runs")
+    flags.add_argument("--profiles", type=int, default=1_000_000, help="users with a history; none bids twice")
+    flags.add_argument("--seconds", type=int, default=15, help="how long each side is measured")
+
     return parser.parse_args(sys.argv[1:] or ["study"])
 
 
@@ -53,6 +57,9 @@ def run(arguments, folder):
         event_api.run(folder, arguments.batches, arguments.connections)
     elif arguments.workload == "archive":
         archive.run(folder, arguments.seconds)
+
+    elif arguments.workload == "bids":
+        bids.run(folder, arguments.profiles, arguments.seconds)
     elif arguments.workload == "full":
         full.run(folder, arguments.scale)
     else:

@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
 from itertools import takewhile
 
 import msgspec
@@ -40,7 +41,7 @@ def run(folder, seconds, window):
     ]
     with running_stack(folder) as stack:
         say(f"the stack is up: {stack.pids}")
-        topics = _register(stack, Job(origin=0, window_ms=window * 1000, every_ms=None))
+        topics = register(stack, Job(origin=0, window_ms=window * 1000, every_ms=None))
         with (
             closing(Follower(stack.broker, topics["combined"])) as combined,
             closing(Follower(stack.broker, topics["totals"])) as totals,
@@ -64,7 +65,7 @@ def run(folder, seconds, window):
     report.save_details("live", {"conditions": conditions, **figures, "rows_checked": checked})
 
 
-def _register(stack, job):
+def register(stack, job):
     for stream in STREAMS:
         stack.call("PUT", f"/v1/streams/{stream}", msgspec.json.encode({"key": traffic.KEY}))
     return {
@@ -94,7 +95,7 @@ def _feed_and_measure(stack, requests, summaries):
             future.result()
     fed = max(request.acknowledged for request in requests)
     ends = stack.broker.ends([_TOPICS.events])
-    _wait("work off its input", lambda: not _behind(stack.broker, ends))
+    _wait("work off its input", lambda: not behind(stack.broker, ends))
     caught_up = time.monotonic()
     cpu = {role: usage.cpu_seconds(pid) - before[role] for role, pid in stack.pids.items()}
     events = sum(len(request.ids) for request in requests)
@@ -118,17 +119,17 @@ def _lag(broker, started, summaries):
     """The worker publishes its offsets about once a second, so even a prompt one shows up to a second of records."""
     return {
         "second": round(time.monotonic() - started, 1),
-        "input_records": _behind(broker, broker.ends([_TOPICS.events])),
+        "input_records": behind(broker, broker.ends([_TOPICS.events])),
         "summary_age_ms": summaries.newest_time and round(time.time() * 1000 - summaries.newest_time),
     }
 
 
-def _behind(broker, ends):
+def behind(broker, ends):
     committed = broker.committed(_TOPICS.worker_group, _TOPICS.events)
     return sum(max(end - committed[partition], 0) for (_, partition), end in ends.items())
 
 
-def _check_counts(broker, topics, requests):
+def check_joins(broker, topics, requests):
     """Each transaction is over long before its window is, so the counts follow from which of its events were sent."""
     streams = defaultdict(set)
     for request in requests:
@@ -139,11 +140,17 @@ def _check_counts(broker, topics, requests):
         expected["combined"] += len(sent) == len(STREAMS)
         expected["missing"] += 0 if C in sent else len(sent)
 
-    def count(query):
-        return sum(1 for _ in broker.read(topics[query]))
-
+    count = partial(_count, broker, topics)
     _wait("give its alarms", lambda: count("missing") >= expected["missing"])
-    checked = {query: check_count(query, rows, count(query)) for query, rows in expected.items()}
+    return {query: check_count(query, rows, count(query)) for query, rows in expected.items()}
+
+
+def _count(broker, topics, query):
+    return sum(1 for _ in broker.read(topics[query]))
+
+
+def _check_counts(broker, topics, requests):
+    checked, count = check_joins(broker, topics, requests), partial(_count, broker, topics)
     arrivals = [(at, msgspec.json.decode(value)) for at, value in broker.read(topics["combined"])]
     for query, (field, _) in SUMMARIES.items():
         # A row for each arrival, and one for each group in each millisecond in which it loses any.

@@ -22,14 +22,14 @@ _ROLES = {"gateway": "gateway", "worker": "worker", "broker": "kafka.Kafka"}  # 
 
 class Stack:
     def __init__(self, port, key):
-        self._port = port
-        self._key = key
+        self.port = port
+        self.key = key
         self.pids = {}
         self.broker = None
 
     def call(self, method, path, body=None, headers=()):
-        with closing(HTTPConnection(LOOPBACK, self._port, timeout=60)) as connection:
-            standard = {"Authorization": f"Bearer {self._key}", "Content-Type": "application/json"}
+        with closing(HTTPConnection(LOOPBACK, self.port, timeout=60)) as connection:
+            standard = {"Authorization": f"Bearer {self.key}", "Content-Type": "application/json"}
             connection.request(method, path, body, standard | dict(headers))
             reply = connection.getresponse()
             if reply.status >= 300:

@@ -6,7 +6,7 @@ from urllib.parse import quote
 
 import requests
 
-from tests.gateway.records import envelopes
+from tests.gateway.records import PARTITIONS, envelopes
 
 _session = requests.Session()
 _session.trust_env = False
@@ -24,9 +24,9 @@ def event_path(event_id):
     return f"/events/{quote(event_id, safe='')}.json"
 
 
-def logged_events(cluster, app):
+def logged_events(cluster, app, partitions=PARTITIONS):
     """What the archiver and the queries are given, with repeats."""
-    pieces = [piece for _, envelope in envelopes(cluster) for piece in envelope.slices if piece.app == app]
+    pieces = [piece for _, envelope in envelopes(cluster, partitions) for piece in envelope.slices if piece.app == app]
     return [each for piece in pieces for each in json.loads(piece.events)]
 
 

@@ -28,8 +28,10 @@ def read_topic(cluster: Cluster, topic: str, partitions: int = PARTITIONS) -> li
     return sorted(messages, key=lambda message: (message.partition(), message.offset()))
 
 
-def envelopes(cluster: Cluster) -> list[tuple[int, Envelope]]:
-    records = [(m.partition(), unpack(m.value(), RECORD)) for m in read_topic(cluster, cluster.topics.events)]
+def envelopes(cluster: Cluster, partitions: int = PARTITIONS) -> list[tuple[int, Envelope]]:
+    records = [
+        (m.partition(), unpack(m.value(), RECORD)) for m in read_topic(cluster, cluster.topics.events, partitions)
+    ]
     return [(partition, record) for partition, record in records if isinstance(record, Envelope)]
 
 

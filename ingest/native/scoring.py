@@ -1,0 +1,149 @@
+"""Managing an app's field names, variables, dictionaries, aggregates, triggers and models."""
+
+import asyncio
+import hashlib
+from collections.abc import Callable
+from typing import Any
+
+import msgspec
+from aiohttp import web
+
+from ingest.bodies import Upload
+from ingest.errors import json_reply
+from ingest.gateway import GATEWAY
+from ingest.names import checked_text
+from ingest.native.management import existing, latest_app, read_definition, switch
+from schemas.catalog import App
+from schemas.errors import Refusal
+from schemas.events import too_deep
+from schemas.limits import MAX_BODY_BYTES, MAX_EVENT_DEPTH, MAX_ONNX_BYTES
+from schemas.scoring import KINDS, SINGULAR, Fields, Model, Scoring, ScoringPatch
+
+routes = web.RouteTableDef()
+
+_KIND = f"/v1/{{kind:{'|'.join(KINDS)}}}"
+_MODEL_PARAMETERS = ("value", "weight", "active", "used", "end_date")
+
+
+class _Trial(msgspec.Struct, forbid_unknown_fields=True):
+    path: str
+    document: msgspec.Raw
+
+
+@routes.get(_KIND)
+async def list_entries(request: web.Request) -> web.Response:
+    _, app = await latest_app(request, "read", "manage")
+    kind = request.match_info["kind"]
+    return json_reply({kind: [described(app.scoring, kind, name) for name in sorted(getattr(app.scoring, kind))]})
+
+
+@routes.get(_KIND + "/{name}")
+async def get_entry(request: web.Request) -> web.Response:
+    _, app = await latest_app(request, "read", "manage")
+    return json_reply(described(app.scoring, *_named(request)))
+
+
+@routes.put(_KIND + "/{name}")
+async def put_entry(request: web.Request) -> web.Response:
+    app, _ = await latest_app(request, "manage")
+    kind, name = _named(request)
+    entry = await (read_model(request) if kind == "models" else read_definition(request, KINDS[kind], MAX_BODY_BYTES))
+    return json_reply(described(await revise(request, app, lambda _: _patch(kind, name, entry)), kind, name))
+
+
+@routes.delete(_KIND + "/{name}")
+async def delete_entry(request: web.Request) -> web.Response:
+    app, _ = await latest_app(request, "manage")
+    kind, name = _named(request)
+
+    def deletion(scoring: Scoring) -> ScoringPatch:
+        existing(getattr(scoring, kind), name, SINGULAR[kind])
+        return _patch(kind, name, None)
+
+    await revise(request, app, deletion)
+    return json_reply({"deleted": name})
+
+
+@routes.get("/v1/fields")
+async def get_fields(request: web.Request) -> web.Response:
+    _, app = await latest_app(request, "read", "manage")
+    return json_reply(msgspec.structs.asdict(app.scoring.fields))
+
+
+@routes.put("/v1/fields")
+@routes.delete("/v1/fields")
+async def put_fields(request: web.Request) -> web.Response:
+    app, _ = await latest_app(request, "manage")
+    fields = await read_definition(request, Fields) if request.method == "PUT" else Fields()
+    return json_reply(msgspec.structs.asdict((await revise(request, app, lambda _: ScoringPatch(fields))).fields))
+
+
+@routes.get("/v1/scoring")
+async def get_scoring(request: web.Request) -> web.Response:
+    _, app = await latest_app(request, "read", "manage")
+    return json_reply(app.scoring)
+
+
+@routes.patch("/v1/scoring")
+async def patch_scoring(request: web.Request) -> web.Response:
+    app, _ = await latest_app(request, "manage")
+    patch = await read_definition(request, ScoringPatch, MAX_BODY_BYTES)
+    scoring = await revise(request, app, lambda _: patch)
+    return json_reply({kind: len(getattr(scoring, kind)) for kind in KINDS})
+
+
+@routes.post("/v1/jsonpath")
+async def try_path(request: web.Request) -> web.Response:
+    gateway = request.app[GATEWAY]
+    await gateway.keys.authorize(request, "read", "manage")
+    trial = await read_definition(request, _Trial)
+    if too_deep(bytes(trial.document)):
+        raise Refusal(f"the document is nested more than {MAX_EVENT_DEPTH} levels deep")
+    try:
+        document = msgspec.json.decode(trial.document)
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise Refusal(f"the document is not valid: {error}") from None
+    return json_reply({"value": await asyncio.to_thread(lambda: gateway.compile_path(trial.path)(document))})
+
+
+async def revise(request: web.Request, app_name: str, patch: Callable[[Scoring], ScoringPatch]) -> Scoring:
+    gateway, reset = request.app[GATEWAY], switch(request, "reset")
+
+    def plan(app: App, at: int) -> App:
+        return gateway.planner.put_scoring(app, patch(app.scoring), reset=reset, at=at)
+
+    await gateway.registry.registered(app_name)
+    revised = await gateway.catalog.store.revise(app_name, plan)
+    await gateway.bidder.follow_change(app_name)
+    return revised.scoring
+
+
+async def read_model(request: web.Request) -> Model:
+    """JSON, or an ONNX file as it is with the other settings in the URL."""
+    if request.content_type != "application/octet-stream":
+        return await read_definition(request, Model, MAX_BODY_BYTES)
+    with Upload(request.app[GATEWAY].buffer, MAX_ONNX_BYTES) as upload:
+        settings: dict[str, object] = {"onnx": await upload.read(request)}
+    settings |= {name: checked_text(request.query[name], name) for name in _MODEL_PARAMETERS if name in request.query}
+    if "inputs" in request.query:
+        settings["inputs"] = checked_text(request.query["inputs"], "inputs").split(",")
+    try:
+        return msgspec.convert(settings, Model, strict=False)
+    except msgspec.ValidationError as error:
+        raise Refusal(f"the URL's parameters are not valid: {error}") from None
+
+
+def described(scoring: Scoring, kind: str, name: str) -> dict[str, Any]:
+    settings = msgspec.structs.asdict(existing(getattr(scoring, kind), name, SINGULAR[kind]))
+    if onnx := settings.get("onnx"):
+        settings["onnx"] = {"bytes": len(onnx), "sha256": hashlib.sha256(onnx).hexdigest()}
+    return {"name": name, **settings}
+
+
+def _named(request: web.Request) -> tuple[str, str]:
+    return request.match_info["kind"], checked_text(request.match_info["name"], "the name")
+
+
+def _patch(kind: str, name: str, entry: object) -> ScoringPatch:
+    entries: dict[str, Any] = {kind: {name: entry}}
+    return ScoringPatch(**entries)

@@ -1,0 +1,1 @@
+"""The Event Engine's routes, and bids."""

@@ -1,0 +1,64 @@
+"""The two routes that answer bid requests."""
+
+import re
+import time
+
+from aiohttp import web
+
+from ingest.bodies import Upload
+from ingest.errors import json_reply
+from ingest.gateway import GATEWAY
+from ingest.names import checked_text
+from ingest.scoring.bidder import Bid, Reply
+from ingest.scoring.openrtb import DEFAULT_CURRENCY, bid_response, read_bid_request
+from schemas.activity import BID_EVENT_TYPE
+from schemas.errors import Refusal
+from schemas.limits import MAX_BID_BYTES, MAX_KEPT_CHARS
+
+routes = web.RouteTableDef()
+
+_VERSION_HEADER = "x-openrtb-version"
+_VERSIONS = ("2.5", "2.6")
+
+
+@routes.post("/v1/bids")
+async def post_bid(request: web.Request) -> web.Response:
+    _, reply = await _priced(request, None)
+    return _marked(json_reply(reply.prices), reply)
+
+
+@routes.post("/v1/openrtb")
+async def post_openrtb(request: web.Request) -> web.Response:
+    currency = request.query.get("cur", DEFAULT_CURRENCY).upper()
+    try:
+        if not re.fullmatch("[A-Z]{3}", currency):
+            raise Refusal("`cur` must be a currency's three letters")
+        bid, reply = await _priced(request, currency)
+    except Refusal as refusal:
+        # OpenRTB allows no body here.
+        response = web.Response(status=400, headers={"Headrace-Error": ascii(str(refusal)[:300])[1:-1]})
+    else:
+        body = bid_response(bid.request, reply.prices, currency)
+        response = _marked(json_reply(body) if body else web.Response(status=204), reply)
+    asked = request.headers.get(_VERSION_HEADER)
+    response.headers[_VERSION_HEADER] = asked if asked in _VERSIONS else _VERSIONS[-1]
+    return response
+
+
+async def _priced(request: web.Request, currency: str | None) -> tuple[Bid, Reply]:
+    gateway, arrived = request.app[GATEWAY], time.monotonic()
+    await gateway.keys.authorize_at_once(request, "write")
+    event_type = checked_text(request.query.get("event_type") or BID_EVENT_TYPE, "`event_type`")
+    if len(event_type) > MAX_KEPT_CHARS:
+        raise Refusal(f"`event_type` has more than {MAX_KEPT_CHARS} characters")
+    with Upload(gateway.buffer, MAX_BID_BYTES) as upload:
+        body = await upload.read(request)
+        app = await gateway.keys.authorize_at_once(request, "write")  # a slow upload must not outlive its key
+        bid = Bid(app, event_type, *read_bid_request(body), arrived, currency)
+        return bid, await gateway.bidder.price(bid)
+
+
+def _marked(response: web.Response, reply: Reply) -> web.Response:
+    if reply.degraded:
+        response.headers["Headrace-Degraded"] = reply.degraded
+    return response

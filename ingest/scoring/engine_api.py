@@ -1,0 +1,102 @@
+"""The Event Engine's routes, at the root. A client is an app, which `appid` names."""
+
+import time
+
+from aiohttp import web
+from msgspec.structs import replace
+
+from ingest.bodies import Upload
+from ingest.errors import HttpError, json_reply
+from ingest.gateway import GATEWAY
+from ingest.keys import named_app, refuse_event_list, require_right
+from ingest.names import checked_text
+from ingest.native.events import read_events
+from ingest.native.management import existing, time_parameter
+from ingest.native.scoring import described, read_model, revise
+from ingest.scoring.activity import Sender, shown_id
+from schemas.catalog import Right
+from schemas.errors import Refusal
+from schemas.scoring import Scoring, ScoringPatch
+
+routes = web.RouteTableDef()
+
+
+@routes.post("/event")
+async def post_events(request: web.Request) -> web.Response:
+    gateway = request.app[GATEWAY]
+    await _sender(request)
+    with Upload(gateway.buffer) as upload:
+        body, texts = await read_events(request, upload)
+        sender = await _sender(request)  # a slow upload must not outlive its key
+        return json_reply(await gateway.activity.take(sender, texts, body, request.headers.get("Idempotency-Key")))
+
+
+@routes.get("/profile")
+async def get_profile(request: web.Request) -> web.Response:
+    app, user, at_ms = await _client(request, "read"), _required(request, "userid"), time_parameter(request, "at")
+    profile = await request.app[GATEWAY].activity.profile(
+        app, user, time.time_ns() // 1_000_000 if at_ms is None else at_ms
+    )
+    return web.Response(body=profile, content_type="application/json")
+
+
+@routes.get("/models")
+async def get_models(request: web.Request) -> web.Response:
+    app = await _client(request, "read", "manage")
+    scoring = (await request.app[GATEWAY].catalog.latest()).app(app).scoring
+    if "modelid" in request.query:
+        return json_reply(_described(scoring, _required(request, "modelid")))
+    used = request.query.get("used")
+    if used is None:
+        return json_reply([_described(scoring, name) for name in sorted(scoring.models)])
+    if used not in ("0", "1"):
+        raise Refusal("`used` must be 0 or 1")
+    models = sorted(scoring.models.items())
+    return json_reply([shown_id(name) for name, model in models if model.active and model.used == (used == "1")])
+
+
+@routes.post("/models")
+async def add_model(request: web.Request) -> web.Response:
+    app, name = await _client(request, "manage"), _required(request, "modelid")
+    model = await read_model(request)
+    return json_reply(_described(await revise(request, app, lambda _: ScoringPatch(models={name: model})), name))
+
+
+@routes.delete("/models")
+async def deactivate_model(request: web.Request) -> web.Response:
+    app, name = await _client(request, "manage"), _required(request, "modelid")
+
+    def deactivation(scoring: Scoring) -> ScoringPatch:
+        return ScoringPatch(models={name: replace(existing(scoring.models, name, "model"), active=False)})
+
+    return json_reply(_described(await revise(request, app, deactivation), name))
+
+
+async def _sender(request: web.Request) -> Sender:
+    keys = request.app[GATEWAY].keys
+    if named_app(request) is not None:
+        app = await keys.authorize(request, "write")
+        return Sender(app, [app])
+    if (key := await keys.identify(request)) is None:
+        return Sender(None, None)
+    require_right(key, "write")
+    refuse_event_list(key.events)
+    return Sender(None, key.apps)
+
+
+async def _client(request: web.Request, *sufficient: Right) -> str:
+    keys = request.app[GATEWAY].keys
+    if named_app(request) is None:
+        await keys.identify(request)
+        raise HttpError(403, "name the client with ?appid=")
+    return await keys.authorize(request, *sufficient)
+
+
+def _required(request: web.Request, name: str) -> str:
+    if not request.query.get(name):
+        raise Refusal(f"`{name}` is missing")
+    return checked_text(request.query[name], f"`{name}`")
+
+
+def _described(scoring: Scoring, name: str) -> dict[str, object]:
+    return {"modelId": shown_id(name), **described(scoring, "models", name)}
