@@ -37,7 +37,7 @@ class Stack:
             return msgspec.json.decode(reply.read())
 
     def client_settings(self):
-        return {"HEADRACE_URL": f"http://{LOOPBACK}:{self._port}", "HEADRACE_KEY": self._key}
+        return {"HEADRACE_URL": f"http://{LOOPBACK}:{self.port}", "HEADRACE_KEY": self.key}
 
     def is_ready(self):
         try:
