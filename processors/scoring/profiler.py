@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from processors.scoring.incoming import head_of, impression_events, read_bid
 from processors.scoring.program import compile_program
 from processors.scoring.variables import compile_variables
-from processors.scoring.windows import Profile
+from processors.scoring.windows import Profile, order_of
 from schemas.activity import Head, read_head
 from schemas.errors import Refusal
 from schemas.events import Event
@@ -40,7 +40,8 @@ def stateful(scoring: Scoring) -> dict[str, int]:
 
 
 def inputs_of(names: list[str], values: Values) -> list[Any]:
-    return [0 if (value := values.get(name)) is None else value for name in names]
+    row = list(map(values.get, names))
+    return [0 if value is None else value for value in row] if None in row else row
 
 
 class Profiler:
@@ -79,8 +80,7 @@ class Profiler:
             for variables in events:
                 if type(value := variables.get(name)) is str and len(value) > MAX_KEPT_CHARS:
                     raise Refusal(f"variable '{name}' has {len(value)} characters; a profile keeps {MAX_KEPT_CHARS}")
-        # The archive does not keep the order between two streams within a millisecond, so none is relied on.
-        order = [head.time, 2 * at_ms + is_bid]
+        order = order_of(head.time, at_ms, is_bid)
         counted = False
         for variables in events:
             counted |= self._program.update(profile, variables, head.type, head.time, at_ms, order, slots)

@@ -1,5 +1,6 @@
 """A partition's profiles: one packed record each, behind a small write-back cache."""
 
+from collections import OrderedDict
 from collections.abc import Set
 from itertools import islice
 
@@ -10,7 +11,7 @@ from processors.state.packing import decode, encode
 from processors.state.store import State, after
 from schemas.limits import MIB
 
-CACHE_BYTES = MIB // 4  # as they are packed; unpacked they take about ten times that
+CACHE_BYTES = MIB // 2  # as they are packed; unpacked they take several times that
 _ENTRY_BYTES = 256
 _SWEPT_KEYS = 256
 
@@ -47,7 +48,8 @@ def shelf_prefix(shelf: int) -> bytes:
 class Profiles:
     def __init__(self, state: State) -> None:
         self._state = state
-        self._cache: dict[bytes, Profile] = {}
+        self._cache: OrderedDict[bytes, Profile] = OrderedDict()
+        self._sizes: dict[bytes, int] = {}
         self._changed: dict[bytes, Set[int]] = {}  # each with the slots that are in use
         self._bytes = 0
         self._swept_to = b""
@@ -55,13 +57,13 @@ class Profiles:
     def get(self, key: bytes) -> Profile:
         """To change it, call `save` before the next `get`."""
         if (profile := self._cache.get(key)) is None:
-            if self._bytes > CACHE_BYTES:
-                self.flush()
-                self._cache.clear()
-                self._bytes = 0
-            packed = self._state.get(key)
+            while self._bytes > CACHE_BYTES:
+                self._evict()
+            packed = self._state.get(key) or b""
             profile = self._cache[key] = decode(packed) if packed else {}
-            self._bytes += _ENTRY_BYTES + len(key) + len(packed or b"")
+            self._weigh(key, packed)
+        else:
+            self._cache.move_to_end(key)
         return profile
 
     def save(self, key: bytes, slots: Set[int]) -> None:
@@ -69,11 +71,7 @@ class Profiles:
 
     def flush(self) -> None:
         for key, slots in self._changed.items():
-            profile = self._cache[key]
-            for slot in profile.keys() - slots:
-                del profile[slot]
-            self._state.put(key, packed := encode(profile))
-            self._bytes += len(packed)  # it may have grown
+            self._weigh(key, self._write(key, self._cache[key], slots))
         self._changed.clear()
 
     def sweep(self, shelf: int) -> int:
@@ -86,3 +84,20 @@ class Profiles:
             self._state.delete(key)
             self._swept_to = key
         return len(keys)
+
+    def _evict(self) -> None:
+        key, profile = self._cache.popitem(last=False)
+        self._bytes -= self._sizes.pop(key)
+        if (slots := self._changed.pop(key, None)) is not None:
+            self._write(key, profile, slots)
+
+    def _write(self, key: bytes, profile: Profile, slots: Set[int]) -> bytes:
+        for slot in profile.keys() - slots:
+            del profile[slot]
+        self._state.put(key, packed := encode(profile))
+        return packed
+
+    def _weigh(self, key: bytes, packed: bytes) -> None:
+        size = _ENTRY_BYTES + len(key) + len(packed)
+        self._bytes += size - self._sizes.get(key, 0)
+        self._sizes[key] = size

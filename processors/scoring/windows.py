@@ -1,7 +1,8 @@
 """What a profile keeps for each kind of window. Generated code calls these by name.
 
 A profile is a dictionary from slots to cells. A time window's cell is `[pane numbers, their summaries]`, and a count
-window's is `[events so far, the newest ones' orders, their values]`. An *order* is `[event time, arrival]`.
+window's is `[events so far, the newest ones' orders, their values]`. The orders are joined into one string,
+since unpacking many small objects would be most of a bid's cost.
 """
 
 import math
@@ -19,6 +20,15 @@ TIME_WINDOWS = ("time", "sliding_time")
 COUNT_WINDOWS = ("count", "sliding_count")
 
 _MAX_PANES_AHEAD = 3600
+_ORDER_BYTES = 12
+
+
+def order_of(time: int, at_ms: int, is_bid: bool) -> bytes:
+    """Sorts events by their time, and then by arrival.
+
+    The archive does not keep the order between two streams within a millisecond, so none is relied on.
+    """
+    return (time << 48 | at_ms << 1 | is_bid).to_bytes(_ORDER_BYTES)
 
 
 class Span(NamedTuple):
@@ -76,19 +86,28 @@ def in_panes(cell: Any, first: int, count: int) -> Any:
     return summaries[bisect_left(panes, first) : bisect_left(panes, first + count)]
 
 
-def add_to_newest(profile: Profile, slot: int, order: list[int], size: int, value: Any) -> None:
-    if (cell := profile.get(slot)) is None:
-        cell = profile[slot] = [0, [], []]
-    cell[0] += 1
-    _, orders, values = cell
-    place = len(orders) if not orders or orders[-1] <= order else bisect_right(orders, order)
-    orders.insert(place, order)
-    values.insert(place, value)
-    if len(orders) > size:
-        del orders[0], values[0]
+def add_to_newest(profile: Profile, slot: int, order: bytes, size: int, value: Any) -> None:
+    total, orders, values = profile.get(slot) or (0, b"", [])
+    if orders[-_ORDER_BYTES:] <= order:
+        orders += order
+        values.append(value)
+    else:
+        place = _place_among(orders, order)
+        orders = orders[: place * _ORDER_BYTES] + order + orders[place * _ORDER_BYTES :]
+        values.insert(place, value)
+    if total >= size:
+        orders = orders[_ORDER_BYTES:]
+        del values[0]
+    profile[slot] = [total + 1, orders, values]
+
+
+def _place_among(orders: bytes, order: bytes) -> int:
+    starts = range(0, len(orders), _ORDER_BYTES)
+    return bisect_right(starts, order, key=lambda start: orders[start : start + _ORDER_BYTES])
 
 
 def in_newest(cell: Any, size: int, shift: int) -> list[Any]:
     total, _, values = cell
     start = max(((total - 1 - size) // shift + 1) * shift, 0)
-    return [value for value in values[start - total :] if value is not None]
+    shown: list[Any] = values[start - total :]
+    return [value for value in shown if value is not None] if None in shown else shown
