@@ -1,13 +1,13 @@
 """Joins the slices of concurrent requests into envelopes, since a record costs a worker far more than an event."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
 from ingest.metrics import ENVELOPES
 from ingest.producer import AsyncProducer
-from schemas.envelope import Claim, Envelope, Erasure, Slice
+from schemas.envelope import Claim, Envelope, Record, Slice
 from schemas.limits import MIB
 from schemas.wire import pack
 
@@ -63,9 +63,14 @@ class EnvelopeWriter:
             envelope.size += size
         return await receipt.stored
 
-    async def broadcast(self, erasure: Erasure, partitions: int) -> None:
-        record = pack(erasure)
-        await asyncio.gather(*(self._producer.send(self._topic, number, record) for number in range(partitions)))
+    async def broadcast(self, record: Record, partitions: int) -> None:
+        await self.send(dict.fromkeys(range(partitions), record))
+
+    async def send(self, records: Mapping[int, Record]) -> None:
+        """By partition, and outside any envelope."""
+        await asyncio.gather(
+            *(self._producer.send(self._topic, number, pack(each)) for number, each in records.items())
+        )
 
     def _send_all(self) -> None:
         envelopes, self._open = self._open, {}

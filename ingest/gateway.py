@@ -13,6 +13,7 @@ from ingest.keys import Keys
 from ingest.registry import Registry
 from ingest.results.reader import ResultReader
 from ingest.scoring.activity import Activity
+from ingest.scoring.backfill import Backfiller
 from ingest.scoring.bidder import Bidder
 from ingest.store import EventStore
 from schemas.protocols import PathCompiler, Planner
@@ -35,6 +36,7 @@ class Gateway:
     results: ResultReader
     activity: Activity
     bidder: Bidder
+    backfiller: Backfiller
     stopping: asyncio.Event
 
 

@@ -70,7 +70,7 @@ def route(
                 _check_fields(event, fields)
             if check:
                 check(event)
-            partition = home if key_field is None else partition_of(_key_of(event, key_field), partitions)
+            partition = home if key_field is None else partition_of(key_of(event, key_field), partitions)
         except Refusal as refusal:
             rejected.append(Rejection(index, str(refusal)))
         else:
@@ -93,7 +93,7 @@ def slices_of(
         yield Slice(app, name, key_field, retry_id(batch, number, key_field, array), array), slice(start, end)
 
 
-def _key_of(event: Event, field: str) -> bytes:
+def key_of(event: Event, field: str) -> bytes:
     value = event.get(field)
     if type(value) is str:
         key = value.encode()

@@ -13,6 +13,7 @@ from urllib.parse import quote
 import msgspec
 import requests
 
+from schemas.backfill import Batch, Start
 from schemas.catalog import Stream
 from schemas.scoring import Scoring, ScoringPatch
 from services.failure import Failure
@@ -109,6 +110,12 @@ class Client:
 
     def put_scoring(self, patch: ScoringPatch, *, reset: bool) -> None:
         self._request("PATCH", "scoring", data=msgspec.json.encode(patch), params=_resetting(reset))
+
+    def start_backfill(self, aggregates: list[str]) -> Start:
+        return self._decoded(self._request("POST", "backfill", "start", json={"aggregates": aggregates}), Start)
+
+    def backfill(self, batch: Batch) -> Receipt:
+        return self._decoded(self._request("POST", "backfill", data=msgspec.json.encode(batch)), Receipt)
 
     def put_stream(self, name: str, stream: Stream, *, reset: bool) -> None:
         self._request("PUT", "streams", name, json=msgspec.to_builtins(stream), params=_resetting(reset))

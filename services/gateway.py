@@ -26,6 +26,7 @@ from ingest.registry import Registry
 from ingest.results.reader import ResultReader
 from ingest.scoring import bids, engine_api
 from ingest.scoring.activity import Activity
+from ingest.scoring.backfill import Backfiller
 from ingest.scoring.bidder import Bidder
 from ingest.scoring.links import Links
 from ingest.server import serving
@@ -93,6 +94,7 @@ async def serve_gateway(
             results=await stack.enter_async_context(ResultReader(cluster, count)),
             activity=Activity(catalog, registry, intake, owners, count),
             bidder=bidder,
+            backfiller=Backfiller(catalog, envelopes, owners, count),
             stopping=asyncio.Event(),
         )
         session = await stack.enter_async_context(aiohttp.ClientSession(timeout=_WORKER_TIMEOUT))

@@ -1,0 +1,32 @@
+"""The bodies of the backfill's routes."""
+
+from typing import Annotated
+
+import msgspec
+
+from schemas.activity import SCORING_STREAMS
+from schemas.limits import MAX_TIME_MS
+
+_Bounded = Annotated[int, msgspec.Meta(ge=0, le=MAX_TIME_MS)]
+
+
+class Wish(msgspec.Struct, forbid_unknown_fields=True):
+    aggregates: list[str] = []  # none means all that keep state
+
+
+class Start(msgspec.Struct):
+    app: str
+    aggregates: dict[str, int]  # each with its cut
+    partitions: int
+
+
+class Line(msgspec.Struct, gc=False):
+    at: _Bounded
+    number: _Bounded
+    stream: Annotated[str, msgspec.Meta(pattern=rf"\A({'|'.join(SCORING_STREAMS)})\Z")]
+    event: msgspec.Raw
+
+
+class Batch(msgspec.Struct, forbid_unknown_fields=True):
+    aggregates: dict[str, int]
+    events: list[Line]
