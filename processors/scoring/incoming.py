@@ -33,4 +33,8 @@ def head_of(log: BidLog, at_ms: int) -> Head:
 def impression_events(request: dict[str, Any], head: Head, fields: Fields) -> list[Event]:
     """Each is the request with only one impression in `imp`, and with the fields of an ordinary event."""
     stamped = {fields.user: head.user or None, fields.time: head.time, fields.type: head.type} | request
-    return [stamped | {"imp": [impression]} for impression in request["imp"]]
+    return single_impressions(stamped)
+
+
+def single_impressions(request: dict[str, Any]) -> list[Event]:
+    return [request | {"imp": [impression]} for impression in request["imp"]]

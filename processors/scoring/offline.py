@@ -1,15 +1,12 @@
 """Profiles in memory, driven event by event with the workers' own code."""
 
-from collections.abc import Iterable
 from typing import Any
 
-from msgspec.structs import replace
-
-from processors.scoring.profiler import Moment, Profiler, Values, inputs_of, stateful
+from processors.scoring.profiler import Moment, Profiler, inputs_of, stateful
 from processors.scoring.windows import Profile
-from schemas.activity import BIDS_STREAM, Head
+from schemas.activity import BIDS_STREAM
 from schemas.events import Event
-from schemas.scoring import Scoring, Window
+from schemas.scoring import Scoring
 
 __all__ = ["Moment", "Replay"]
 
@@ -18,10 +15,8 @@ class Replay:
     def __init__(self, scoring: Scoring) -> None:
         """Every aggregate counts every event that is taken, whatever its `since`."""
         self._scoring = scoring
-        self._profiler, self._slots = _profiler_for(scoring)
+        self._profiler, self._slots = profiler_for(scoring)
         self._profiles: dict[str, Profile] = {}
-        unbounded = {name: replace(each, window=Window()) for name, each in scoring.aggregates.items()}
-        self._for_targets = _profiler_for(replace(scoring, aggregates=unbounded, triggers={}))
 
     def take(self, stream: str, event: Event, at_ms: int) -> list[Moment]:
         """Take an event of `activity` or `bids`, in the order of arrival. A `Refusal` leaves everything as it was."""
@@ -37,15 +32,7 @@ class Replay:
         """The row that the model is given."""
         return inputs_of(self._scoring.models[model].inputs, moment.values)
 
-    def target(self, aggregate: str, events: Iterable[tuple[Head, Values]]) -> Any:
-        """An aggregate over just these events, each a moment's head and variables, whatever its window."""
-        (profiler, slots), profile, user = self._for_targets, Profile(), ""
-        for head, variables in events:
-            profiler.count(profile, head, [variables], head.time, slots, is_bid=False)
-            user = head.user
-        return profiler.moments(profile, Head(user, 0, ""), [{}], is_bid=False)[0].values[aggregate]
 
-
-def _profiler_for(scoring: Scoring) -> tuple[Profiler, range]:
+def profiler_for(scoring: Scoring) -> tuple[Profiler, range]:
     slots = {name: slot for slot, name in enumerate(stateful(scoring), 1)}
     return Profiler(scoring, slots), range(1, len(slots) + 1)

@@ -4,11 +4,12 @@ import codecs
 import heapq
 import io
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import msgspec
 
+from schemas.activity import SCORING_STREAMS
 from schemas.limits import MAX_TIME_MS, MIB
 from services.archive.label import LABEL_FILE, read_label, require_archive
 from services.archive.layout import Shelf, apps_in, day_of, name_of, shelves_by_day, streams_of
@@ -92,6 +93,14 @@ def select(address: str, app: str | None, streams: list[str]) -> Selection:
         if stream not in present:
             raise Failure(f"there are no events of stream '{stream}'; the streams are: {', '.join(present)}")
     return Selection(store, app, streams or present, "".join(f"{part}/" for part in parts))
+
+
+def select_scoring(address: str, app: str | None) -> Selection:
+    """The streams that feed profiles."""
+    found = select(address, app, [])
+    if not (streams := [stream for stream in found.streams if stream in SCORING_STREAMS]):
+        raise Failure(f"app '{found.app}' has archived no `activity` or `bids`, but only: {', '.join(found.streams)}")
+    return replace(found, streams=streams)
 
 
 def _find_root(folder: Store) -> tuple[Store, list[str]]:

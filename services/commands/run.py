@@ -6,7 +6,7 @@ import os
 import sys
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import msgspec
 
@@ -17,6 +17,9 @@ from schemas.limits import MAX_TIME_MS
 from services.failure import Failure
 from services.json_files import display_name, json_values
 from services.text_files import read_text
+
+if TYPE_CHECKING:
+    from services.archive.reading import Selection
 
 Timed = tuple[int, str, Event]  # with its time and stream
 
@@ -61,10 +64,12 @@ def _recorded(file: str, start: int, until: int, complain: Complaints) -> Iterat
             yield latest, line.stream, event
 
 
-def _archived(address: str, app: str | None, start: int, until: int, complain: Complaints) -> Iterator[Timed]:
-    from services.archive.reading import select  # fsspec is slow to import
+def is_archive(source: str) -> bool:
+    return "://" in source or os.path.isdir(source)
 
-    for at, stream, texts in select(address, app, []).moments(start, until, complain):
+
+def archived(selection: "Selection", start: int, until: int, complain: Complaints) -> Iterator[Timed]:
+    for at, stream, texts in selection.moments(start, until, complain):
         for text in texts:
             try:
                 yield at, stream, read_event(text)
@@ -78,8 +83,12 @@ def run_files(queries: Path, source: str, start: int | None, until: int | None, 
     require_in_order(*span)
     script = read_text(queries)
     complain = Complaints()
-    is_archive = "://" in source or os.path.isdir(source)
-    events = _archived(source, app, *span, complain) if is_archive else _recorded(source, *span, complain)
+    if is_archive(source):
+        from services.archive.reading import select  # fsspec is slow to import
+
+        events = archived(select(source, app, []), *span, complain)
+    else:
+        events = _recorded(source, *span, complain)
     first = list(itertools.islice(events, 1))
     if start is None:
         start = first[0][0] if first else until or 0

@@ -3,7 +3,6 @@ import math
 import pytest
 
 from processors.scoring import scorer
-from processors.scoring.offline import Replay
 from schemas.errors import WouldDropState
 from schemas.limits import MAX_KEPT_CHARS, OUTCOME_MEMORY_MS
 from tests.engine.cluster import APP, START
@@ -240,16 +239,3 @@ def test_a_long_slice_is_worked_off_in_steps_and_never_committed_in_part(cluster
     assert not node.commit()
     node.crash("kept")
     assert cluster.profile() == {"n": 500}
-
-
-def test_a_replay_fills_a_target_window(cluster):
-    spent = {"type": "sum", "variable": "amount", "event_type": "buy", "window": {"type": "target"}}
-    cluster.define(variables=AMOUNT, aggregates={"spent": spent, "big": {"type": "derived", "expression": "spent > 4"}})
-    replay = Replay(cluster.history.current.app(APP).scoring)
-    events = [event(kind="buy", amount=2), event(amount=9), event(kind="buy", amount=3)]
-    seen = [(moment.head, moment.variables) for each in events for moment in replay.take("activity", each, START)]
-    assert (replay.target("spent", seen), replay.target("big", seen), replay.target("big", seen[:2])) == (
-        5,
-        True,
-        False,
-    )
