@@ -15,6 +15,7 @@ from processors.scoring.variables import compile_variables
 from processors.scoring.windows import COUNT_WINDOWS, TIME_WINDOWS, Span
 from schemas.errors import Refusal, naming
 from schemas.limits import (
+    MAX_FORMULA_CHARS,
     MAX_KEPT_CHARS,
     MAX_ONNX_BYTES,
     MAX_PROFILE_BYTES,
@@ -34,6 +35,12 @@ _PART_BYTES = 48  # a pane or an event without text, at the worst
 def check_scoring(scoring: Scoring, before: Scoring) -> None:
     """`before` has passed, so its models need no loading."""
     _check_names(scoring)
+    texts = [each.expression or "" for each in scoring.aggregates.values()]
+    length = sum(map(len, texts)) + sum(len(each.expression) for each in scoring.triggers.values())
+    _require(
+        length <= MAX_FORMULA_CHARS,
+        f"derived aggregates and triggers have {length} characters together; the limit is {MAX_FORMULA_CHARS}",
+    )
     compile_variables(scoring.variables)
     for name, dictionary in scoring.dictionaries.items():
         with naming("dictionary", name):
@@ -181,7 +188,10 @@ def _worst_bytes(aggregate: Aggregate, scoring: Scoring) -> int:
 
 def _rehearse(scoring: Scoring) -> None:
     """Finds the mistakes of type that every event would meet. A categorical value may be anything, so it is null."""
-    program = compile_program(scoring, dict.fromkeys(scoring.aggregates, 0))
+    try:
+        program = compile_program(scoring, dict.fromkeys(scoring.aggregates, 0))
+    except (RecursionError, MemoryError, SyntaxError):  # how Python's compiler refuses too long a chain
+        raise Refusal("an expression is too deeply nested; move a part of it into a derived aggregate") from None
     values: dict[str, object] = {name: 1.0 for name, each in scoring.variables.items() if each.type == "numerical"}
     for name, each in scoring.aggregates.items():
         if each.type == "exists":

@@ -5,6 +5,7 @@ from collections.abc import Container
 from processors.expressions.tree import Expr
 from processors.queries.binder import bind_alone
 from processors.queries.parser import parse_expression
+from schemas.limits import MAX_CASE_BRANCHES
 
 
 def read_formula(text: str, known: Container[str]) -> Expr:
@@ -13,6 +14,8 @@ def read_formula(text: str, known: Container[str]) -> Expr:
     for part in formula.walk():
         if part.op == "field" and (len(path := part.value[1]) > 1 or path[0] not in known):
             raise part.mistake(f"there is nothing called '{'.'.join(map(str, path))}' to use here")
+    if sum((len(part.args) - 1) // 2 for part in formula.walk() if part.op.startswith("case")) > MAX_CASE_BRANCHES:
+        raise formula.mistake(f"an expression may have {MAX_CASE_BRANCHES} branches of case; use a dictionary for more")
     return formula
 
 

@@ -50,6 +50,8 @@ def test_an_identical_change_changes_nothing(app):
         (aggregate(type="derived", expression="sum(n)"), "an aggregate cannot stand"),
         (aggregate(type="derived", expression="n from x"), "column 3"),
         (aggregate(type="derived", expression="n || 'x'"), "aggregate 'a': || joins text"),
+        (aggregate(type="derived", expression=f"case {'when n = 1 then 2 ' * 101} end"), "100 branches"),
+        (aggregate(type="derived", expression="n" + " " * 40_000), "characters together"),
         ({"triggers": {"u": {"expression": "n + 1"}}}, "trigger 'u': expected a boolean"),
         ({"dictionaries": {"d": {"labels": [{"label": "x"}]}}}, "either `values`"),
         ({"models": {"m": logistic(["later"])}}, "outside the target window"),

@@ -107,3 +107,16 @@ def test_scores_are_published_once_and_a_replay_sees_the_same(seed):
     assert sorted(each["time"] for each in cluster.scores if each["kind"] == "bid") == [
         at for at, stream, _ in cluster.archive if stream == "bids"
     ]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_aggregates_agree_with_those_of_a_query(seed):
+    draw = random.Random(seed)
+    kinds = "count", "sum", "min", "max"
+    cluster = ScoringCluster(2)
+    cluster.define(variables=VARIABLES, aggregates={f"{kind}_": {"type": kind, "variable": "amount"} for kind in kinds})
+    cluster.put_query("q", f"select {', '.join(f'{kind}(amount) as {kind}_' for kind in kinds)} from activity")
+    for amount in [None, *draw.choices([None, -3, 0, 2.5, 1 << 62, (1 << 63) - 1], k=15)]:
+        cluster.post(event(amount=amount))
+        cluster.run_for(1)
+        assert cluster.profile() == cluster.rows("q")[-1]
