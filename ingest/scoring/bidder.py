@@ -25,7 +25,7 @@ from schemas.event_store import DEFAULT_CHANNEL
 from schemas.limits import DEFAULT_TMAX_MS, MAX_EVENT_BYTES, MAX_TMAX_MS
 from schemas.partitioner import partition_of
 from schemas.reads import BidQuestion, EventsById
-from schemas.scoring import Scoring
+from schemas.scoring import Model
 from schemas.topics import Topics
 from schemas.wire import pack
 
@@ -97,7 +97,7 @@ class Bidder:
         return reply
 
     async def follow_change(self, app: str) -> None:
-        """Bids do not wait for a partition to catch up, so a change waits a little for the workers that there are."""
+        """Bids wait for no worker to learn of a change, so the change waits a little for those that there are."""
         with suppress(Unavailable, TimeoutError):
             async with asyncio.timeout(_SWITCH_PATIENCE_S):
                 if owned := await self._owners.locate():
@@ -128,7 +128,7 @@ class Bidder:
         )
         partition = partition_of(log.key.encode(), self._partitions)
         cause: Cause | None = None
-        if _prices_bids(catalog.app(bid.app).scoring, now_ms):
+        if any(_prices_bids(model, now_ms) for model in catalog.app(bid.app).scoring.models.values()):
             question = BidQuestion(partition, bid.app, user, now_ms, bid.event_type, bid.text)
             answer = await self._links.ask(question, bid.seconds_left(_WORKER_SHARE))
             if answer is None or bid.seconds_left(_KAFKA_SHARE) <= 0:
@@ -188,9 +188,6 @@ class Bidder:
         task.add_done_callback(self._errands.discard)
 
 
-def _prices_bids(scoring: Scoring, now_ms: int) -> bool:
-    return any(
-        model.active and model.used and model.value is not None and not (type(end) is int and end <= now_ms)
-        for model in scoring.models.values()
-        for end in [model.end_date]
-    )
+def _prices_bids(model: Model, now_ms: int) -> bool:
+    has_ended = isinstance(model.end_date, int) and model.end_date <= now_ms
+    return model.active and model.used and model.value is not None and not has_ended

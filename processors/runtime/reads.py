@@ -53,7 +53,10 @@ class ReadService:
         except Unavailable as error:
             return web.Response(status=503, text=str(error))
         link = web.WebSocketResponse(compress=False)
-        await link.prepare(request)
+        try:
+            await link.prepare(request)
+        except ConnectionError:  # the gateway gave up waiting
+            return web.Response(status=503)
         with suppress(ConnectionError, msgspec.DecodeError):
             async for message in link:
                 if message.type is WSMsgType.BINARY:

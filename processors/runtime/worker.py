@@ -134,6 +134,8 @@ class Worker:
                 async with self._working:
                     if self._assigned and await owner.turn(self._interval_s):
                         self._backlog.set()
+                if self._shared.urgency.bidding:
+                    await self._shared.urgency.give_way()
             owners = self._owners.values() if self._assigned else ()
             self._ticker.prompt([(owner.number, need) for owner in owners for need in owner.overdue_needs()])
             await asyncio.sleep(0)

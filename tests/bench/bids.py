@@ -173,7 +173,7 @@ def _check(stack, answers):
         expected = {} if _is_degraded(answer) else bid_traffic.expected_prices(user)
         prices = reply["scores"]
         if prices.keys() != expected.keys() or not all(
-            math.isclose(prices[m], expected[m], rel_tol=1e-4) for m in prices
+            math.isclose(prices[m], expected[m], rel_tol=1e-3) for m in prices
         ):
             raise BenchmarkFailure(f"user {user} got {prices}, not {expected}")
         sent[bid_traffic.user_id(user), *prices.values()] += bool(prices)

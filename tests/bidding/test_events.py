@@ -41,6 +41,12 @@ def test_each_event_is_answered_in_its_place_and_a_repeat_counts_once(installati
     assert [record["user"] for record in scores_topic(installation, shop)].count("5") == 1
 
 
+def test_scores_keep_their_places_when_a_batch_fills_several_records(shop):
+    batch = [event("large", amount=amount, padding="x" * 400_000) for amount in (1, 10, -10, 0, 10)]
+    answers = shop.ok("POST", "/event", batch, appid=shop.name)
+    assert [len(answer["scores"]) for answer in answers] == [0, 1, 0, 0, 1]
+
+
 def test_a_key_writes_only_to_its_clients(admin, shop, renamed):
     ours = event("k", amount=1, client_id=shop.name)
     theirs = {"who": "k", "when": 1, "what": 1, "amount": 2, "tenant": renamed.name}
