@@ -63,6 +63,10 @@ class CatalogLog:
         self._tail.check()
         return self._history
 
+    def prepare_with(self, prepare: Callable[[Change], None]) -> None:
+        """From now on each change is given to this, off the event loop, before `history` has it."""
+        self._tail.prepare = prepare
+
     async def sync(self) -> None:
         await self._tail.sync()
 

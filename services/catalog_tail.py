@@ -4,6 +4,7 @@ import asyncio
 import logging
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Self
 
 import msgspec
@@ -25,6 +26,7 @@ class CatalogTail:
     """Hands each entry to `on_entry`, in order and on the event loop. On entry it has read the whole log."""
 
     def __init__(self, cluster: Cluster, on_entry: Callable[[Change | Abandon], None]) -> None:
+        self.prepare: Callable[[Change], None] | None = None
         self._cluster = cluster
         self._on_entry = on_entry
         self._offsets = Offsets(cluster)
@@ -94,8 +96,15 @@ class CatalogTail:
         consumer.assign([TopicPartition(self._cluster.topics.catalog, 0, OFFSET_BEGINNING)])
         while not self._closing.is_set():
             if (message := consumer.poll(_POLL_S)) is not None:
+                self._prepare_for(message)
                 loop.call_soon_threadsafe(self._take, message)
         consumer.close()
+
+    def _prepare_for(self, message: Message) -> None:
+        if self.prepare and not message.error():
+            with suppress(Exception):  # whoever uses the entry meets the same fault, and reports it
+                if isinstance(entry := unpack(message.value() or b"", ENTRY), Change):
+                    self.prepare(entry)
 
     def _take(self, message: Message) -> None:
         error, offset = message.error(), message.offset() or 0

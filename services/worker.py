@@ -18,6 +18,7 @@ from processors.runtime import metrics
 from processors.runtime.reads import ReadService
 from processors.runtime.restore import describe_changelog
 from processors.runtime.worker import Settings, Worker
+from processors.scoring.scorer import Preloader
 from schemas.cluster import Cluster
 from schemas.limits import MAX_BODY_BYTES
 from schemas.reads import BID_PATH, READ_PATH
@@ -57,6 +58,7 @@ async def _serve(settings: Settings, host: str, port: int) -> NoReturn:
         asyncio.get_running_loop().add_signal_handler(number, stopping.set)
     async with AsyncExitStack() as stack:
         catalog = await stack.enter_async_context(CatalogLog(settings.cluster, settings.partitions))
+        catalog.prepare_with(Preloader())  # the old models price bids meanwhile
         worker = Worker(settings, await asyncio.to_thread(describe_changelog, settings.cluster), catalog)
         application = web.Application(client_max_size=MAX_BODY_BYTES)
         reads = ReadService(catalog, worker.answer, worker.bid)

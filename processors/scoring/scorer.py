@@ -13,6 +13,7 @@ from processors.scoring.profiler import Moment, Profiler, Values, inputs_of
 from processors.scoring.windows import Profile
 from processors.state.packing import encode
 from schemas.activity import Head, Priced
+from schemas.catalog import Change
 from schemas.errors import Refusal
 from schemas.reads import BidAnswer
 from schemas.scoring import Model, Scoring
@@ -93,6 +94,15 @@ class Scorer:
         found, versions = self.score(self.profiler.moments(profile, head, events, is_bid=True), head.time, priced=True)
         reply = [Priced(impid, each.scores) for impid, each in zip(ids, found, strict=True)]
         return BidAnswer(reply, versions, [each.features for each in found])
+
+
+class Preloader:
+    """Loads a change's models, in any thread, and holds them until the next so that scorers find them ready."""
+
+    def __call__(self, change: Change) -> None:
+        if change.scoring and change.scoring.models:
+            models = change.scoring.models.values()
+            self._held = [_deployed(model) for model in models if model and model.active and model.used]
 
 
 def _deployed(model: Model) -> _Deployed:
