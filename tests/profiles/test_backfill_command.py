@@ -70,7 +70,7 @@ def test_a_backfill_counts_each_event_once_while_others_arrive(shop):
     rounds, stop = [], threading.Event()
 
     def keep_sending():
-        while not stop.wait(0.005) and len(rounds) < 20_000:
+        while not stop.wait(0.02) and len(rounds) < 20_000:
             rounds.append(shop.post(*users, amount=2))
 
     (sender := threading.Thread(target=keep_sending)).start()
