@@ -1,7 +1,6 @@
 """A worker: a Faust app whose agent feeds the partitions that it owns, and the loop that gives them their turns."""
 
 import asyncio
-import importlib
 import logging
 import time
 from collections.abc import AsyncIterable, Awaitable, Coroutine
@@ -95,7 +94,6 @@ class Worker:
             self._give_turns,
             self._publish_offsets,
             self._abandon_orphans,
-            self._preload_onnx,
         ):
             self._spawn(work())
         try:
@@ -160,12 +158,6 @@ class Worker:
                 if proposal is not None:
                     with suppress(Unavailable):
                         await self._shared.catalog.abandon(proposal)
-
-    async def _preload_onnx(self) -> None:
-        """Importing it takes a second, for which a first ONNX model would hold up the bids that others are pricing."""
-        while not any(app.scoring.models for app in self._shared.catalog.history.current.apps.values()):
-            await asyncio.sleep(1)
-        await asyncio.to_thread(importlib.import_module, "processors.scoring.onnx_models.session")
 
     async def _on_revoked(self, *_: object, **__: object) -> None:
         self._assigned = False
