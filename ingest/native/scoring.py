@@ -3,6 +3,7 @@
 import asyncio
 import hashlib
 from collections.abc import Callable
+from itertools import accumulate
 from typing import Any
 
 import msgspec
@@ -103,7 +104,15 @@ async def try_path(request: web.Request) -> web.Response:
         document = msgspec.json.decode(trial.document)
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
         raise Refusal(f"the document is not valid: {error}") from None
-    return json_reply({"value": await asyncio.to_thread(lambda: gateway.compile_path(trial.path)(document))})
+    return json_reply({"value": await asyncio.to_thread(lambda: _shown(gateway.compile_path(trial.path)(document)))})
+
+
+def _shown(found: object) -> object:
+    """A rule can find the same large value again and again."""
+    sizes = accumulate(len(msgspec.json.encode(value)) for value in (found if isinstance(found, list) else []))
+    if any(size > MAX_BODY_BYTES for size in sizes):
+        raise Refusal(f"the rule finds more than {MAX_BODY_BYTES} bytes")
+    return found
 
 
 async def revise(request: web.Request, app_name: str, patch: Callable[[Scoring], ScoringPatch]) -> Scoring:

@@ -6,7 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.bench import archive, bids, entities, event_api, full, live, study
+from tests.bench import archive, bids, entities, event_api, full, live, rules, study
 from tests.bench.report import BUILD, BenchmarkFailure
 
 
@@ -45,6 +45,8 @@ def parse_arguments():
     flags.add_argument("--profiles", type=int, default=1_000_000, help="users with a history; none bids twice")
     flags.add_argument("--seconds", type=int, default=15, help="how long each side is measured")
 
+    workload("rules", "compiled JSONPath rules beside jsonpath-ng's find")
+
     return parser.parse_args(sys.argv[1:] or ["study"])
 
 
@@ -60,6 +62,8 @@ def run(arguments, folder):
 
     elif arguments.workload == "bids":
         bids.run(folder, arguments.profiles, arguments.seconds)
+    elif arguments.workload == "rules":
+        rules.run()
     elif arguments.workload == "full":
         full.run(folder, arguments.scale)
     else:

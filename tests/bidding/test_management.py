@@ -68,6 +68,8 @@ def test_a_rule_can_be_tried(admin):
     assert admin.ok("POST", "/v1/jsonpath", trial) == {"value": [2]}
     assert admin.ok("POST", "/v1/jsonpath", trial | {"path": "$.b"}) == {"value": None}
     assert admin.refusal("POST", "/v1/jsonpath", trial | {"path": "$.["})[0] == 400
+    repeats = {"path": f"$[{'0,' * 200}0]", "document": ["x" * 100_000]}
+    assert admin.refusal("POST", "/v1/jsonpath", repeats)[0] == 400
 
 
 def test_apply_makes_many_entries_in_one_change_and_prunes(installation, new_app, onnx_model, tmp_path):

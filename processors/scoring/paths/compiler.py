@@ -8,11 +8,13 @@ from typing import Any
 from processors.expressions.code import Code, indented
 from processors.scoring.paths import running
 from processors.scoring.paths.parsing import parse_path
+from processors.scoring.paths.patterns import SHORT_TEXT_CHARS, Pattern
 from processors.scoring.paths.tree import Comparison, Descent, Everything, Literal, Logic, Query, Step, Test, Where
 
 Rule = Callable[..., Any]  # takes a document; an indefinite one may also be given an allowance to share
 
 _LIBRARY = ("NOTHING", "NUMBERS", "TooCostly", "containers", "equal", "less", "matches")
+_STEPS_PER_MATCH = 32
 _MIRRORED = {"==": "==", "!=": "!=", "<": ">", "<=": ">=", ">": "<", ">=": "<="}
 _COMPARISONS = {
     "==": "equal({0}, {1}, allowance)",
@@ -40,10 +42,10 @@ def _weight(part: Test | Literal) -> int:
         case Query():
             return len(part.steps) + (1 if part.definite else 4)
         case Comparison():
-            return _weight(part.left) + _weight(part.right)
+            return _weight(part.left) + (_STEPS_PER_MATCH if part.op == "=~" else _weight(part.right))
         case Logic():
             return sum(map(_weight, part.tests))
-    return 0
+    return 1
 
 
 def _spending(steps: str) -> list[str]:
@@ -140,9 +142,7 @@ class _Compiler:
             case Logic(op, tests):
                 return f"({f' {op} '.join(map(self._test, tests))})"
             case Comparison(left, "=~", Literal(pattern)):
-                name = f"pattern_{next(self._numbers)}"
-                self._library[name] = pattern
-                return f"matches({self._operand(left)}, {name}, allowance)"
+                return self._match(self._operand(left), pattern)
             case Comparison(Literal() as left, op, Query() as right):
                 return self._test(Comparison(right, _MIRRORED[op], left))
             case Comparison(Query() as left, op, Literal(value)):
@@ -155,6 +155,14 @@ class _Compiler:
         name, search = f"search_{next(self._numbers)}", self._search("start", test.steps)
         self._inner += [f"def {name}(start):", *indented(search)]
         return f"{name}({'root' if test.from_root else 'member'})"
+
+    def _match(self, found: str, pattern: Pattern) -> str:
+        name = f"pattern_{next(self._numbers)}"
+        self._library |= {name: pattern, f"short_{name}": pattern.match_short}
+        test = f"matches(x, {name}, allowance)"
+        if pattern.match_short:
+            test = f"(short_{name}(x) if len(x) <= {SHORT_TEXT_CHARS} and x.isascii() else {test})"
+        return f"(type(x := {found}) is str and {test})"
 
     def _against_literal(self, found: str, op: str, value: Any) -> str:
         if op == "!=":

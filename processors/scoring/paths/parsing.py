@@ -15,12 +15,14 @@ from schemas.errors import Refusal
 
 MAX_RULE_STEPS = 128  # of one path
 
+_parse = lru_cache(maxsize=256)(parse)  # rules that differ only in names and literals are spelled alike
+
 
 @lru_cache(maxsize=4096)
 def parse_path(rule: str) -> Query:
     spelling = respell(rule)
     try:
-        tree = parse(spelling.text)
+        tree = _parse(spelling.text)
     except JSONPathError as error:
         if place := re.search(r"at \d+:(\d+)", str(error)):
             raise mistake(rule, spelling.column(int(place[1]))) from None

@@ -1,5 +1,7 @@
 """Regular expressions of rules. RE2 never backtracks, so a match takes time in proportion to its text."""
 
+import re
+
 import re2
 
 from schemas.errors import Refusal
@@ -9,15 +11,25 @@ _FLAGS = "ims"
 _MEMORY_BYTES = 1 << 20
 _WHOLE_TEXT = re2._Anchor.ANCHOR_BOTH
 
+# A call to RE2 costs about a microsecond, and one to `re` a fifth of that. So `re` gets short ASCII texts, for patterns
+# that mean the same to both, and that cannot backtrack far: each alternative makes at most two choices.
+SHORT_TEXT_CHARS = 64
+_SIMPLE_CHARS = 32
+_CHARACTER = r"(?:[\w .,:;=@#%/-]|\\[dDwW./+*?-]|\[\^?(?:\w-\w|[\w .])++\])"
+_CHOICE = rf"{_CHARACTER}++[*+?]|{_CHARACTER}*+\((?:{_CHARACTER}|\|)*+\)"  # a repeat, or a group of plain alternatives
+_ALTERNATIVE = rf"(?:{_CHOICE}){{0,2}}{_CHARACTER}*+"
+_SIMPLE = re.compile(rf"{_ALTERNATIVE}(?:\|{_ALTERNATIVE})*+", re.ASCII)
+
 
 class Pattern:
     def __init__(self, source: str, flags: str) -> None:
         if unknown := flags.strip(_FLAGS):
             raise Refusal(f"a regular expression takes the flags i, m and s, not {unknown[0]}")
+        flagged = f"(?{flags}){source}" if flags else source
         options = re2.Options()
         options.log_errors, options.never_capture, options.max_mem = False, True, _MEMORY_BYTES
         try:
-            compiled = re2.compile(f"(?{flags}){source}" if flags else source, options)
+            compiled = re2.compile(flagged, options)
         except (re2.error, UnicodeError) as error:
             cause = error.args[0].decode(errors="replace") if isinstance(error.args[0], bytes) else error
             raise Refusal(f"the regular expression is not in RE2's syntax: {cause}") from None
@@ -26,6 +38,8 @@ class Pattern:
             raise Refusal(f"the regular expression has {self.size} instructions; the limit is {MAX_PATTERN_SIZE}")
         # The public fullmatch spends several times as long on building its match object as on matching.
         self._spans = compiled._regexp.Match
+        is_simple = len(source) <= _SIMPLE_CHARS and _SIMPLE.fullmatch(source)
+        self.match_short = re.compile(flagged, re.ASCII).fullmatch if is_simple else None
 
     def matches(self, text: str) -> bool:
         data = text.encode()

@@ -81,10 +81,8 @@ def less(left: Any, right: Any, allowance: Allowance) -> bool:
     return type(left) in NUMBERS and type(right) in NUMBERS and left < right
 
 
-def matches(value: Any, pattern: Pattern, allowance: Allowance) -> bool:
-    if type(value) is not str:
-        return False
-    allowance[0] -= len(value) * pattern.size // _PATTERN_WORK_PER_STEP + 8
+def matches(text: str, pattern: Pattern, allowance: Allowance) -> bool:
+    allowance[0] -= len(text) * pattern.size // _PATTERN_WORK_PER_STEP
     if allowance[0] < 0:
         raise TooCostly
-    return pattern.matches(value)
+    return pattern.matches(text)
