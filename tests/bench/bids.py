@@ -24,6 +24,7 @@ from tests.bench.stack import running_stack
 from tests.support import wait_until
 
 RATE = 1000
+_SIDES = ("echo-http", "echo-websocket", "headrace")
 _ROUNDS = 3  # the sides take turns, so that a slow moment of the machine is not one side's alone
 _WARM_UP_S = 1
 _STUDY_WINDOW_S = 4
@@ -70,8 +71,11 @@ def run(folder, profiles, seconds):
         stack.call("PATCH", "/v1/scoring", msgspec.json.encode(bid_traffic.scoring()))
         details = {"profiles_loaded_per_second": _load_profiles(stack, profiles)}
         load = _Load(stack, echo_port, profiles, seconds)
+        for side in _SIDES:  # so that the first side does not pay for the broker's compiler
+            load.send(load.calls(side, 0, 2))
+        load.measured.clear()
         for _ in range(_ROUNDS):
-            for side in ("echo-http", "echo-websocket", "headrace"):
+            for side in _SIDES:
                 with _cores_used(stack, details, side):
                     load.send(load.calls(side, 0, seconds / _ROUNDS))
         say("bidding beside the study")
@@ -84,6 +88,8 @@ def run(folder, profiles, seconds):
         figures["p99_to_echo"] = round(figures["p99_ms"] / sides["echo-http"]["p99_ms"], 2)
         say(f"{side}: {figures}")
     say(str(details))
+    if any(figures["degraded_percent"] > 50 for figures in sides.values()):
+        raise BenchmarkFailure("most bids were degraded, so their times are not those of pricing")
     conditions = {
         "bids_per_second": RATE,
         "arrivals": "Poisson",
