@@ -13,7 +13,7 @@ import msgspec
 
 from processors.entities.reader import answer
 from schemas.reads import GetEntity
-from tests.bench.entity_traffic import START_MS, change
+from tests.bench.entity_traffic import START_MS, change, creation
 from tests.bench.report import BenchmarkFailure, say
 from tests.bench.traffic import SEED
 from tests.engine.cluster import APP
@@ -32,10 +32,10 @@ def measure(folder):
     say(f"timing an entity with {LARGE:,} events")
     draw = random.Random(SEED)
     sizes = {"large": LARGE} | {f"small-{number}": SMALL for number in range(SAMPLES)}
-    histories = {
-        name: [change(draw, name, START_MS + draw.randrange(_SPAN_MS), _KINDS) for _ in range(size)]
-        for name, size in sizes.items()
-    }
+    # All start with the same properties, so that they differ in the length of their history and not in their size.
+    histories = {name: [creation(draw, name, START_MS)] for name in sizes}
+    for name, history in histories.items():
+        history += [change(draw, name, START_MS + draw.randrange(_SPAN_MS), _KINDS) for _ in range(sizes[name] - 1)]
     times = defaultdict(lambda: {LARGE: [], SMALL: []})
     with closing(StoreCluster(1, folder=folder)) as cluster:
         (node,) = cluster.nodes
@@ -67,7 +67,9 @@ def measure(folder):
             for name in draw.sample(["large", f"small-{number}"], 2):
                 checked = name != "large" or (number + 1) % (SAMPLES // _CHECKED_SAMPLES) == 0
                 read("read", name, None, checked)
-                read("read_at", name, START_MS + draw.randrange(_SPAN_MS), checked)
+                moment = START_MS + draw.randrange(_SPAN_MS)
+                read("read_at", name, moment, checked)
+                read("read_at_again", name, moment, False)  # with its blocks in RocksDB's cache
                 history = histories[name]
                 for operation, at in ("update", _SPAN_MS + number), ("late_update", draw.randrange(_SPAN_MS)):
                     history.append(change(draw, name, START_MS + at, _KINDS))

@@ -40,6 +40,12 @@ def change(draw, entity_id, at, kinds=KINDS):
     }
 
 
+def creation(draw, entity_id, at):
+    """A $set of all the properties."""
+    properties = {name: draw.choice(values) for name, values in _PROPERTIES.items()}
+    return change(draw, entity_id, at, {"$set": 1}) | {"properties": properties}
+
+
 def changes():
     """Endless, and always the same."""
     draw = random.Random(SEED)
