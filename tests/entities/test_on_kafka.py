@@ -2,6 +2,7 @@
 
 import json
 import random
+from operator import itemgetter
 
 from confluent_kafka import Producer
 
@@ -11,15 +12,20 @@ from schemas.limits import MIB
 from schemas.partitioner import partition_of
 from schemas.wire import pack
 from services.kafka_admin import ensure_entities_topic
+from services.ports import LOOPBACK
 from tests.bench.entity_traffic import change
-from tests.engine.cluster import APP
 from tests.entities import reference
 from tests.entities.stores import event, events_slice
+from tests.event_api.callers import Caller
 from tests.faults.installation import PARTITIONS, Installation, wait_until_shared
 from tests.support import wait_until
 
+APP = "default"
 
-def test_the_topic_follows_the_fold_through_kills_and_an_erasure(kafka, topics, tmp_path):
+_id = itemgetter("eventId")
+
+
+def test_the_topic_and_reads_follow_the_fold_through_kills_retention_and_an_erasure(kafka, topics, tmp_path):
     cluster, draw = Cluster(kafka, topics), random.Random(1)
     installation = Installation(cluster, tmp_path)
     ensure_entities_topic(cluster, PARTITIONS, APP)
@@ -34,7 +40,7 @@ def test_the_topic_follows_the_fold_through_kills_and_an_erasure(kafka, topics, 
     def write():
         for _ in range(300):
             kept.append(change(draw, f"u{draw.randrange(40)}", draw.randrange(1000)))
-            send(kept[-1], events_slice(kept[-1:]))
+            send(kept[-1], events_slice(kept[-1:], APP))
         for _ in range(100):
             doomed = kept.pop(draw.randrange(len(kept)))
             send(doomed, Slice(APP, "events_deleted", "entityId", None, json.dumps([doomed]).encode()))
@@ -58,12 +64,22 @@ def test_the_topic_follows_the_fold_through_kills_and_an_erasure(kafka, topics, 
             worker.kill() if kill else worker.stop()
         worker = installation.start_worker("a")
         wait_until(caught_up)
+        caller = Caller(f"http://{LOOPBACK}:{installation.gateway.port}", installation.key, APP)
+        assert sorted(caller.find(), key=_id) == sorted(kept, key=_id)
+        for (_, name), entity in reference.entities(kept, until=501).items():
+            assert caller.ok("GET", f"/v1/entities/user/{name}", at=reference.time_text(500)) == entity
+
+        # Nothing but the worker's own tick can bring this event to its age.
+        caller.ok("PUT", f"/v1/apps/{APP}/retention", {"duration_ms": 2500})
+        caller.post({"event": "buy", "entityType": "user", "entityId": "u"})
+        wait_until(lambda: not caller.find(event="buy"))
 
         for number in range(10):
             large = event("$set", "large", 1, {f"p{number}": "x" * (MIB - 1000)})
-            send(large, events_slice([large], channel="c"))
+            send(large, events_slice([large], APP))
         producer.flush()
-        wait_until(lambda: compacted().get(("c", "user", "large"), {}).get("properties", {}) is None)
+        wait_until(lambda: compacted().get(("", "user", "large"), {}).get("properties", {}) is None)
+        assert len(caller.ok("GET", "/v1/entities/user/large")["properties"]) == 10
 
         for number in range(PARTITIONS):
             producer.produce(topics.events, pack(Erasure(APP, "channels")), partition=number)
