@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
 
 from schemas.cluster import Cluster
+from schemas.errors import UnknownFormat
 from schemas.limits import MIB
 from services.archive import metrics
 from services.archive.group import Group
@@ -15,6 +16,7 @@ from services.archive.label import ensure_archive
 from services.archive.layout import Source
 from services.archive.store import Store, open_store
 from services.archive.writer import Overtaken, PartitionWriter
+from services.failure import Failure
 
 log = logging.getLogger(__name__)
 
@@ -96,7 +98,7 @@ class Archiver:
     def _settle(self) -> None:
         try:
             self._save_all()
-        except Exception as error:  # each fsspec store has its own kinds
+        except (OSError, Failure, KafkaException, UnknownFormat) as error:
             metrics.FAILURES.inc()
             cause = error.args[0].str() if isinstance(error, KafkaException) else str(error) or repr(error)
             if self._trouble is None or time.monotonic() > self._complain_at:
@@ -161,10 +163,12 @@ class Archiver:
                 )
                 log.error(loss, partition, writer.taken, first - 1)
             writer.jump_to(max(first, writer.taken))
-        elif writer.taken > end:
+            return
+        # Offsets are used again if Kafka loses its last records, as one node may in a power cut.
+        later = self._group.first_offset_after(partition, writer.at)
+        if (place := end if later is None else later) < writer.taken:
             log.error("partition %d: Kafka has lost records up to offset %d that are archived", partition, writer.taken)
-            later = self._group.first_offset_after(partition, writer.at)
-            writer.jump_to(end if later is None else later)
+            writer.jump_to(place)
 
     def _stop_reading(self, partition: int) -> None:
         if partition in self._reading:

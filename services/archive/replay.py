@@ -2,6 +2,7 @@
 
 import re
 import secrets
+import time
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple, Self
 
@@ -28,7 +29,7 @@ class Ticket(NamedTuple):
     @classmethod
     def issue(cls, store: Store) -> Self:
         clocks = [Journal(store, source).latest().at for source in journalled_sources(store)]
-        return cls(secrets.token_hex(8), max(clocks, default=0))
+        return cls(secrets.token_hex(8), max(clocks, default=time.time_ns() // 1_000_000))
 
     @classmethod
     def parse(cls, text: str) -> Self:

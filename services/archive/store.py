@@ -3,7 +3,7 @@
 import fcntl
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Self
@@ -37,7 +37,7 @@ class Store:
     def sizes(self, folder: str) -> dict[str, int | None]:
         """Its entries by name, with the size where listing tells it for free."""
         try:
-            entries = self._files.ls(self.locate(folder), detail=True)
+            entries = _call(self._files.ls, self.locate(folder), detail=True)
         except FileNotFoundError:
             return {}
         listed = {entry["name"].rstrip("/"): entry["size"] for entry in entries}
@@ -47,18 +47,18 @@ class Store:
         return sorted(self.sizes(folder))
 
     def size(self, path: str) -> int:
-        return int(self._files.size(self.locate(path)))
+        return int(_call(self._files.size, self.locate(path)))
 
     def read(self, path: str, start: int | None = None, end: int | None = None) -> bytes:
-        return bytes(self._files.cat_file(self.locate(path), start=start, end=end))
+        return bytes(_call(self._files.cat_file, self.locate(path), start=start, end=end))
 
     def write(self, path: str, content: bytes) -> None:
-        self._files.makedirs(self.locate(path).rpartition("/")[0], exist_ok=True)
-        self._files.pipe_file(self.locate(path), content)
+        _call(self._files.makedirs, self.locate(path).rpartition("/")[0], exist_ok=True)
+        _call(self._files.pipe_file, self.locate(path), content)
 
     def delete(self, path: str) -> None:
         with suppress(FileNotFoundError):
-            self._files.rm_file(self.locate(path))
+            _call(self._files.rm_file, self.locate(path))
 
     def tidy(self, folder: str) -> None:
         """Remove what unfinished writes left in the folder, and then it and its parents as far as they are empty."""
@@ -135,8 +135,18 @@ def open_store(address: str) -> Store:
     check_address(address)
     if "://" not in address:  # fsspec would read "::" in a folder's name as a chain of stores
         return Folder(LocalFileSystem(), os.path.realpath(os.path.expanduser(address)))
-    files, root = url_to_fs(address, use_listings_cache=False)
+    files, root = _call(url_to_fs, address, use_listings_cache=False)
     return open_store(root) if isinstance(files, LocalFileSystem) else Store(files, root)
+
+
+def _call(operation: Callable[..., Any], *arguments: object, **options: object) -> Any:
+    """Each fsspec store has errors of its own, such as for missing credentials."""
+    try:
+        return operation(*arguments, **options)
+    except OSError:
+        raise
+    except Exception as error:
+        raise Failure(f"the archive's store failed: {type(error).__name__}: {error}") from None
 
 
 def _try_to_lock(descriptor: int) -> bool:

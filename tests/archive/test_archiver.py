@@ -9,6 +9,8 @@ import pytest
 from confluent_kafka import TopicPartition
 
 from schemas.envelope import Envelope, Erasure, Slice
+from services.archive.journal import Checkpoint, Journal, journalled_sources
+from services.archive.store import open_store
 from services.kafka_admin import ensure_topics
 from tests.archive.installation import envelope, load, metric, numbers_in
 from tests.archive.reference import files_in
@@ -122,11 +124,18 @@ def test_erasures_bad_records_expiry_and_a_new_topic(installation):
     installation.append([envelope({"n": n}) for n in range(5)], partitions=[1])
     for deletion in installation.admin.delete_records([TopicPartition(topic, 1, 10)]).values():
         deletion.result()
+    # As if Kafka had lost an archived record of partition 2, and used its offset again.
+    store = open_store(str(folder))
+    journal = Journal(store, journalled_sources(store)[0]._replace(partition=2))
+    journal.write(Checkpoint(number=1, offset=1, at=1000, block_offset=1))
+    installation.append([envelope({"n": n}, stream="T") for n in range(2)], partitions=[2])
     with installation.archiver("--instance", "one") as archiver:
         archiver.expect("ERROR partition 1: Kafka deleted offsets 7 to 9")
         archiver.catch_up()
         assert archiver.metric("expired_records_total") == 3
         assert numbers_in(folder) == [3, 4]
+        archiver.expect("ERROR partition 2: Kafka has lost records")
+        assert numbers_in(folder, stream="T") == [0, 1]
 
         installation.admin.delete_topics([topic])[topic].result()
         wait_until(lambda: topic not in installation.admin.list_topics(timeout=30).topics)

@@ -74,6 +74,7 @@ def test_mistakes_are_named(run, folder, tmp_path):
     assert "holds: Shop, shop" in error_line(run(folder, "--app", "SHOP"))
     assert "not in an archive" in error_line(run(tmp_path))
     assert "not known" in error_line(headrace("up", "--data-dir", tmp_path, "--archive", "nowhere://x"))
+    assert "BadZipFile" in error_line(run(f"zip://::file://{folder}/archive.json"))
     assert "inside" in error_line(headrace("archive", "backup", folder / "copy", "--archive", folder))
     assert "streams are: A" in error_line(headrace("archive", "replay", "--archive", folder / "shop", "--stream", "B"))
     (folder / "archive.json").write_text('{"format": 2}')
