@@ -28,7 +28,7 @@ REQUEST_EVENTS = 50  # the Event API's limit on a batch
 LINGERING_REQUESTS = 10  # concurrent ones, which the gateway joins into one envelope for each partition
 ROUNDS = 4
 # Events of the warm-up and of each round. Faust gets the start of the same input.
-SIZES = {"headrace": (100_000, 125_000), "faust": (15_000, 15_000)}
+SIZES = {"headrace": (100_000, 125_000), "faust": (10_000, 10_000)}
 
 
 @dataclass(frozen=True)
