@@ -10,7 +10,7 @@ run: $(INSTALLED)
 	@exec $(BIN)/python -m services.demo examples/study.yaml
 
 test: $(INSTALLED)
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile
 
 bench: $(INSTALLED)
 	$(BIN)/python -m tests.bench $(BENCH)

@@ -59,7 +59,6 @@ def run(arguments, folder):
         event_api.run(folder, arguments.batches, arguments.connections)
     elif arguments.workload == "archive":
         archive.run(folder, arguments.seconds)
-
     elif arguments.workload == "bids":
         bids.run(folder, arguments.profiles, arguments.seconds)
     elif arguments.workload == "rules":
