@@ -136,6 +136,7 @@ REFUSED = {
     "leads back to itself": graph(looping_tree()),
     "its Add node": graph(node("Add", ["tall", "wide"], ["big"]), SUM, **LONG),
     "its Concat node": graph(*doubling(40), SUM),
+    "only on real numbers": graph(node("Div", ["k", "k"], ["q"]), SUM, k=numpy.array([-1])),
     "not valid": graph(node("MatMul", ["x", "absent"], ["y"])),
     "graph takes 2": graph(SUM, shape=(None, 2)),
     "does not run": graph(SUM, w=numpy.ones((4, 1), "f")),

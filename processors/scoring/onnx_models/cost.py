@@ -13,20 +13,24 @@ MAX_VALUES = 10_000_000  # in all the tensors of one call
 MAX_OPERATIONS = 200_000_000  # of one call
 _VALUES_PER_TEXT = 64
 _MAX_RANK = 64
+_REALS = frozenset({TensorProto.FLOAT, TensorProto.DOUBLE})
 
 
 def check_cost(model: ModelProto, columns: dict[str, list[int]]) -> None:
     """`columns` has the shape of each input."""
-    shapes, texts = _inferred(model, columns)
+    shapes, types = _inferred(model, columns)
     sizes = {name: math.prod(shape) for name, shape in shapes.items()}
     values = operations = 0
     for node in model.graph.node:
+        # The least integer divided by -1 makes the processor end the process.
+        if node.op_type in ("Div", "Mod") and _REALS.isdisjoint(map(types.get, node.input)):
+            raise Refusal(f"{node.op_type} is supported only on real numbers")
         given = [max(1, sizes.get(name, 1)) for name in node.input]
         first = shapes.get(node.input[0]) if node.input else None
         rows = first[0] if first and len(first) == 2 else max(given, default=1)
         for name in node.output:
             size = sizes.setdefault(name, _largest_output(node, given, rows))
-            values += size * (_VALUES_PER_TEXT if name in texts else 1)
+            values += size * (_VALUES_PER_TEXT if types.get(name) == TensorProto.STRING else 1)
             operations += size * len(given)
         if node.op_type in LEARNED:
             operations += rows * _longest_attribute(node)
@@ -39,8 +43,8 @@ def check_cost(model: ModelProto, columns: dict[str, list[int]]) -> None:
             )
 
 
-def _inferred(model: ModelProto, columns: dict[str, list[int]]) -> tuple[dict[str, list[int]], set[str]]:
-    """The shapes that follow from those of the inputs, whatever the file declares, and the tensors of text."""
+def _inferred(model: ModelProto, columns: dict[str, list[int]]) -> tuple[dict[str, list[int]], dict[str, int]]:
+    """The shapes that follow from those of the inputs, whatever the file declares, and each tensor's type."""
     bare = copy.deepcopy(model)
     del bare.graph.value_info[:], bare.graph.output[:], bare.graph.input[:]
     bare.graph.input.extend(
@@ -52,14 +56,14 @@ def _inferred(model: ModelProto, columns: dict[str, list[int]]) -> tuple[dict[st
         graph = onnx.shape_inference.infer_shapes(bare).graph
     except (onnx.shape_inference.InferenceError, ValueError) as error:
         raise Refusal(f"the ONNX model is not valid: {str(error)[:300]}") from None
-    shapes, texts = {tensor.name: list(tensor.dims) for tensor in graph.initializer}, set()
+    shapes = {tensor.name: list(tensor.dims) for tensor in graph.initializer}
+    types = {tensor.name: tensor.data_type for tensor in graph.initializer}
     for each in (*graph.input, *graph.value_info):
         tensor = each.type.tensor_type
         if tensor.HasField("shape") and all(dim.dim_value > 0 for dim in tensor.shape.dim):
             shapes[each.name] = [dim.dim_value for dim in tensor.shape.dim]
-        if tensor.elem_type == TensorProto.STRING:
-            texts.add(each.name)
-    return shapes, texts
+        types[each.name] = tensor.elem_type
+    return shapes, types
 
 
 def _longest_attribute(node: NodeProto) -> int:
