@@ -128,14 +128,13 @@ async def revise(request: web.Request, app_name: str, patch: Callable[[Scoring],
 
 
 async def read_model(request: web.Request) -> Model:
-    """JSON, or an ONNX file as it is with the other settings in the URL."""
-    if request.content_type != "application/octet-stream":
+    """JSON, or an ONNX file as it is with `inputs` and the other settings in the URL."""
+    if "inputs" not in request.query:
         return await read_definition(request, Model, MAX_BODY_BYTES)
     with Upload(request.app[GATEWAY].buffer, MAX_ONNX_BYTES) as upload:
         settings: dict[str, object] = {"onnx": await upload.read(request)}
     settings |= {name: checked_text(request.query[name], name) for name in _MODEL_PARAMETERS if name in request.query}
-    if "inputs" in request.query:
-        settings["inputs"] = checked_text(request.query["inputs"], "inputs").split(",")
+    settings["inputs"] = checked_text(request.query["inputs"], "inputs").split(",")
     try:
         return msgspec.convert(settings, Model, strict=False)
     except msgspec.ValidationError as error:

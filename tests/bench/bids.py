@@ -27,6 +27,7 @@ RATE = 1000
 _SIDES = ("echo-http", "echo-websocket", "headrace")
 _ROUNDS = 3  # the sides take turns, so that a slow moment of the machine is not one side's alone
 _WARM_UP_S = 1
+_COMPILING_S = 7
 _STUDY_WINDOW_S = 4
 _LOADING_PATIENCE_S = 900
 _TOPICS = Topics()
@@ -72,7 +73,7 @@ def run(folder, profiles, seconds):
         details = {"profiles_loaded_per_second": _load_profiles(stack, profiles)}
         load = _Load(stack, echo_port, profiles, seconds)
         for side in _SIDES:  # so that the first side does not pay for the broker's compiler
-            load.send(load.calls(side, 0, 2))
+            load.send(load.calls(side, 0, _COMPILING_S))
         load.measured.clear()
         for _ in range(_ROUNDS):
             for side in _SIDES:

@@ -41,10 +41,13 @@ def test_entries_are_checked_kept_and_deleted(new_app, admin, onnx_model):
     app = new_app(variables={"amount": {"path": "$.amount"}})
     assert app.ok("PUT", "/v1/aggregates/spent", {"type": "sum", "variable": "amount"})["window"] == {}
     assert [each["name"] for each in app.ok("GET", "/v1/aggregates")["aggregates"]] == ["spent"]
-    raw = {"headers": {"Content-Type": "application/octet-stream"}, "inputs": "spent", "value": 0.6}
-    uploaded = app.ok("PUT", "/v1/models/m", onnx_model, **raw)
+    uploaded = app.ok("PUT", "/v1/models/m", onnx_model, inputs="spent", value=0.6)
     encoded = {"inputs": ["spent"], "onnx": base64.b64encode(onnx_model).decode(), "value": 0.6}
-    assert app.ok("PUT", "/v1/models/m", encoded) == uploaded == app.ok("GET", "/v1/models/m")
+    assert (
+        app.ok("PUT", "/v1/models/m", encoded, headers={"Content-Type": None})
+        == uploaded
+        == app.ok("GET", "/v1/models/m")
+    )
     assert app.ok("POST", "/v1/bids", bid_request())[0]["scores"] == {"m": approx(1.2, rel=1e-3)}
 
     for method, path, body, status in [
