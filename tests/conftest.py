@@ -1,3 +1,4 @@
+import signal
 import uuid
 from collections.abc import Iterator
 
@@ -11,6 +12,9 @@ from tests.support import free_port
 # Every run draws the same examples, however slow the machine.
 settings.register_profile("repeatable", derandomize=True, deadline=None, suppress_health_check=[HealthCheck.too_slow])
 settings.load_profile("repeatable")
+
+# A shell's background job ignores SIGINT, and so would the commands on which the tests press Ctrl-C.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 # Compaction and the abort of stale transactions have to happen while a test waits.
 PROMPT_BROKER = {
