@@ -26,6 +26,8 @@ class AsyncProducer:
             "enable.idempotence": True,
             "compression.type": "lz4",
             "linger.ms": 0,  # callers batch for themselves
+            # A broker serves a connection's requests one by one, so more would only queue there and never be joined.
+            "max.in.flight.requests.per.connection": 2,
             "message.timeout.ms": _DELIVERY_TIMEOUT_MS,
             "logger": _log,
         }
