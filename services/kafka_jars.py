@@ -41,18 +41,22 @@ class Jar:
         return hashlib.sha256(content).hexdigest() == self.sha256
 
 
-def pinned_jars() -> list[Jar]:
-    lines = (KAFKA_FILES / "jars.txt").read_text().splitlines()
+def pinned_jars(pins: Path = KAFKA_FILES / "jars.txt") -> list[Jar]:
+    lines = pins.read_text().splitlines()
     return [Jar(*line.replace(":", " ").split()) for line in lines if not line.startswith("#")]
 
 
 def kafka_class_path() -> list[Path]:
-    """Every jar of the broker, after downloading those that are missing or damaged."""
+    return class_path("Apache Kafka", pinned_jars())
+
+
+def class_path(program: str, jars: list[Jar]) -> list[Path]:
+    """Every jar of a program, after downloading those that are missing or damaged."""
     folder = platformdirs.user_cache_path("headrace", ensure_exists=True)
-    paths = {jar: folder / jar.file_name for jar in pinned_jars()}
+    paths = {jar: folder / jar.file_name for jar in jars}
     missing = [jar for jar, path in paths.items() if not (path.exists() and jar.matches(path.read_bytes()))]
     if missing:
-        print(f"Downloading Apache Kafka ({len(missing)} jars) to {folder}", file=sys.stderr)
+        print(f"Downloading {program} ({len(missing)} jars) to {folder}", file=sys.stderr)
         with ThreadPool(8) as pool:  # unlike an executor, it does not make Ctrl-C wait for a slow download
             list(pool.imap_unordered(lambda jar: _download(jar, paths[jar]), missing))
     return list(paths.values())

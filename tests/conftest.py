@@ -7,6 +7,7 @@ from hypothesis import HealthCheck, settings
 
 from schemas.topics import Topics
 from services.local_kafka import LocalKafka
+from tests.esper import Esper, EsperUnavailable
 from tests.support import free_port
 
 # Every run draws the same examples, however slow the machine.
@@ -29,6 +30,16 @@ def kafka(tmp_path_factory: pytest.TempPathFactory) -> Iterator[str]:
     """The address of a real broker, shared by the whole run."""
     with LocalKafka(tmp_path_factory.mktemp("kafka"), free_port(), PROMPT_BROKER) as broker:
         yield broker.bootstrap
+
+
+@pytest.fixture(scope="session")
+def esper() -> Iterator[Esper]:
+    """Real Esper in a process of its own, shared by the whole run."""
+    try:
+        with Esper() as running:
+            yield running
+    except EsperUnavailable as reason:
+        pytest.skip(str(reason))
 
 
 @pytest.fixture
