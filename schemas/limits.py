@@ -11,6 +11,8 @@ MAX_RECORD_BYTES = 8 * MIB  # `max.message.bytes` of every topic
 MAX_EPL_CHARS = 65_536
 MAX_EXPRESSION_DEPTH = 50
 MAX_JOINED_STREAMS = 8
+MAX_GROUPING_LEVELS = 64  # that rollup, cube and grouping sets give
+MAX_SUBQUERIES = 16  # of one statement
 MAX_PARTITIONS = 256
 MAX_TIME_MS = (1 << 42) - 1  # the year 2109
 

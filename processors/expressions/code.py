@@ -100,6 +100,10 @@ class Code:
                 return self._field(*expr.value)
             case "any_field":
                 return self._any_field(*expr.value)
+            case "variable":  # our own source
+                return str(expr.value)
+            case "subquery":
+                return f"subqueries[{expr.value}]({', '.join(map(self.value, expr.args))})"
             case "event":
                 return f"(None if e{expr.value} is ABSENT else e{expr.value})"
             case "is" if expr.args[1] == NULL:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from schemas.errors import QueryError
+from schemas.limits import MAX_EXPRESSION_DEPTH
 
 Position = tuple[int, int]
 
@@ -60,6 +61,13 @@ class Expr:
 
     def conjuncts(self) -> list["Expr"]:
         return [part for arg in self.args for part in arg.conjuncts()] if self.op == "and" else [self]
+
+    def check_depth(self) -> None:
+        level = [self]
+        for _ in range(MAX_EXPRESSION_DEPTH + 1):
+            if not (level := [arg for part in level for arg in part.args]):
+                return
+        raise level[0].mistake(f"the expression is nested more than {MAX_EXPRESSION_DEPTH} levels deep")
 
     def mistake(self, reason: str) -> QueryError:
         return QueryError(reason, *self.position)

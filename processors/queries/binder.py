@@ -5,15 +5,13 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from processors.expressions.aggregates import AGGREGATES
-from processors.expressions.tree import NULL, Expr, Position, all_of, field
+from processors.expressions.tree import Expr, Position, all_of, field
+from processors.queries.functions import bind_call
 from processors.queries.naming import column_name
-from processors.queries.syntax import Insert, Rate, Source, Statement
+from processors.queries.syntax import Insert, Rate, Source, Statement, streams_read
 from schemas.catalog import Stream
 from schemas.errors import QueryError
 from schemas.limits import MAX_EXPRESSION_DEPTH, MAX_JOINED_STREAMS, NAME_PATTERN
-
-_ONE = Expr("integer", value=1)
 
 
 @dataclass(frozen=True)
@@ -28,6 +26,7 @@ class Bound:
     selector: str
     insert: Insert | None
     rate: Rate | None
+    reads: tuple[str, ...]  # every stream, also those of patterns and subqueries
 
     @property
     def aggregated(self) -> bool:
@@ -63,19 +62,20 @@ def bind(statement: Statement, streams: Mapping[str, Stream]) -> Bound:
             raise loose[0].mistake("having can only use aggregates and what the statement groups by")
         row_per_group = False
     selector, insert, rate = statement.selector, statement.insert, statement.rate
-    return Bound(sources, row, tuple(where), group, having, aggregates, row_per_group, selector, insert, rate)
+    reads = tuple(dict.fromkeys(source.stream for source in streams_read(statement)))
+    return Bound(sources, row, tuple(where), group, having, aggregates, row_per_group, selector, insert, rate, reads)
 
 
 def bind_alone(expr: Expr) -> Expr:
     """An expression outside any statement. Its names are fields of side 0."""
-    return _Scope((Source("", "", None, None, expr.position),), {}).plain(expr, "this expression")
+    return _Scope((Source("", "", None, (), expr.position),), {}).plain(expr, "this expression")
 
 
 def _check_sources(statement: Statement) -> None:
     sources = statement.sources
     if len(sources) > MAX_JOINED_STREAMS:
         raise QueryError(f"a join takes up to {MAX_JOINED_STREAMS} streams", *sources[MAX_JOINED_STREAMS].position)
-    for named in (*sources, statement.insert):
+    for named in (*streams_read(statement), statement.insert):
         if named and not re.fullmatch(NAME_PATTERN, named.stream):
             raise QueryError("a stream's name has up to 80 ASCII letters, digits, _ and -", *named.position)
     for index, source in enumerate(sources):
@@ -137,7 +137,7 @@ class _Scope:
         if expr.op == "name":
             return dataclasses.replace(self._name(expr), position=expr.position)
         expr = dataclasses.replace(expr, args=tuple(self.bind(arg, depth + 1) for arg in expr.args))
-        return _function(expr) if expr.op == "call" else expr
+        return bind_call(expr) if expr.op == "call" else expr
 
     def _name(self, expr: Expr) -> Expr:
         first, *rest = path = expr.value
@@ -156,26 +156,3 @@ class _Scope:
         if isinstance(path[0], int):
             raise expr.mistake("an event is not an array")
         return field(found[0], *path) if found else Expr("any_field", value=(len(sides), path))
-
-
-def _function(call: Expr) -> Expr:
-    name, distinct = call.value
-    args = call.args
-    if args and args[0].op == "*all":
-        if name != "count" or distinct:
-            raise args[0].mistake("only count takes *")
-        args = (_ONE, *args[1:])
-    if name == "coalesce" or (name in ("min", "max") and len(args) > 1):
-        if len(args) < 2 or distinct:
-            raise call.mistake(f"{name} takes two or more values")
-        return Expr(name, args, position=call.position)
-    name = {"fmin": "min", "fmax": "max"}.get(name, name)
-    if name not in AGGREGATES:
-        known = ", ".join(sorted([*AGGREGATES, "fmin", "fmax", "coalesce"]))
-        raise call.mistake(f"the function '{name}' is not supported; there are {known}")
-    if len(args) not in (1, 2):
-        raise call.mistake(f"{name} takes a value, and optionally a condition")
-    if any(arg.has_aggregate() for arg in args):
-        raise call.mistake("an aggregate cannot stand inside another")
-    value = args[0] if len(args) == 1 else Expr("case", (args[1], args[0], NULL))
-    return Expr("aggregate", (value,), (name, distinct), call.position)

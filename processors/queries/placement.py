@@ -1,7 +1,9 @@
 """Where rows are, and the shuffles that take them elsewhere."""
 
 import dataclasses
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from hashlib import blake2b
 from typing import Any, TypeVar
 
@@ -9,8 +11,9 @@ import msgspec
 
 from processors.expressions.code import Function
 from processors.expressions.tree import Expr
-from processors.queries.operators.base import Node
-from processors.queries.operators.routing import SendNode
+from processors.queries.operators.base import Node, unreported
+from processors.queries.operators.routing import FilterNode, SendNode, compile_filter, compile_keys
+from schemas.catalog import Query
 
 N = TypeVar("N", bound=Node)
 
@@ -60,3 +63,38 @@ class Graph:
             node = SendNode(id=identity("stay", flow.name), stage=flow.stage, input=flow.name, origin=origin)
             flow = dataclasses.replace(flow, name=self.add(node).id, stage=flow.stage + 1)
         return flow
+
+    def filtered(self, flow: Flow, condition: Expr | None, stream: str) -> Flow:
+        if condition is None:
+            return flow
+        name, keep = identity("filter", flow.name, condition), compile_filter(condition)
+        self.add(FilterNode(id=name, stage=flow.stage, input=flow.name, stream=stream, keep=keep))
+        return dataclasses.replace(flow, name=name)
+
+    def together(self, flows: list[Flow], streams: list[str], keys: list[Expr]) -> list[Flow]:
+        """Flows of events in one stage, where equal keys meet. There is a key for each flow, or none at all."""
+        origins = [{"stream": stream} for stream in streams]
+        if not keys:
+            flows = list(map(self.to_home, flows, origins))
+        elif any(flow.spread for flow in flows):
+            flows = list(map(self._located, flows, keys, origins))
+        stage = max(flow.stage for flow in flows)
+        return [self.at_stage(flow, stage, origin) for flow, origin in zip(flows, origins, strict=True)]
+
+    def _located(self, flow: Flow, key: Expr, origin: dict[str, str]) -> Flow:
+        if key in flow.by:
+            return flow
+        return self.by_key(flow, key, partial(compile_keys(Expr("key", (key,))), reject=unreported), origin)
+
+
+@dataclass(frozen=True)
+class Site:
+    """What one statement is planned in."""
+
+    graph: Graph
+    app: str
+    query: str
+    entry: Query
+    flow_of: Callable[[str], Flow]  # of a stream
+    rank_of: Callable[[str], int]  # of a stream, after `flow_of`. Of events with one stamp, a lower rank is first
+    notes: list[str] = field(default_factory=list)  # why a step runs on one partition

@@ -15,7 +15,7 @@ from processors.queries.binder import Bound, bind
 from processors.queries.operators.base import Node
 from processors.queries.operators.routing import MergeNode
 from processors.queries.parser import parse
-from processors.queries.placement import Flow, Graph, identity
+from processors.queries.placement import Flow, Graph, Site, identity
 from processors.queries.statement_plan import StatementPlan, plan_statement
 from processors.queries.syntax import Statement
 from schemas.catalog import App, Query
@@ -96,7 +96,7 @@ class _AppPlanner:
 
     def _in_order(self) -> list[str]:
         feeding = {
-            query: [writer for source in statement.sources for writer in self._writers.get(source.stream, ())]
+            query: [writer for stream in statement.reads for writer in self._writers.get(stream, ())]
             for query, statement in self._bound.items()
         }
         try:
@@ -110,9 +110,8 @@ class _AppPlanner:
             raise StatementError(latest, QueryError(reason, *insert.position)) from None
 
     def _statement(self, query: str, statement: Bound, entry: Query) -> StatementPlan:
-        flows = [self._stream(source.stream) for source in statement.sources]
-        ranks = [self._ranks[source.stream] for source in statement.sources]
-        return plan_statement(self._graph, self._name, query, entry, statement, flows, ranks)
+        site = Site(self._graph, self._name, query, entry, self._stream, self._ranks.__getitem__)
+        return plan_statement(site, statement)
 
     def _stream(self, stream: str) -> Flow:
         """A stream's events: those that are sent to it, and those that statements insert."""

@@ -61,7 +61,7 @@ def put_query(app: App, name: str, epl: str | None, *, reset: bool, at: int) -> 
 
 def outline(app: App, name: str) -> QueryOutline:
     statement = plan_app(_ANY_APP, app).statements[name]
-    reads = list(dict.fromkeys(source.stream for source in statement.bound.sources))
+    reads = list(statement.bound.reads)
     insert = statement.bound.insert
     return QueryOutline(reads, insert.stream if insert else None, statement.spread, statement.notes)
 

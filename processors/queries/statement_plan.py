@@ -19,7 +19,8 @@ from processors.queries.operators.probes import JoinShape, JoinSide, compile_pro
 from processors.queries.operators.routing import FilterNode, compile_filter, compile_keys
 from processors.queries.operators.select import Projection, SelectNode, compile_select
 from processors.queries.operators.window import WindowNode
-from processors.queries.placement import Flow, Graph, identity
+from processors.queries.patterns.planning import plan_matches
+from processors.queries.placement import Flow, Graph, Site, identity
 from processors.stamps import Row, start_of
 from schemas.catalog import Query
 
@@ -34,10 +35,15 @@ class StatementPlan:
     notes: list[str]
 
 
-def plan_statement(
-    graph: Graph, app: str, query: str, entry: Query, bound: Bound, streams: list[Flow], ranks: list[int]
-) -> StatementPlan:
-    return _StatementPlanner(graph, app, query, entry, bound, ranks).plan(streams)
+def plan_statement(site: Site, bound: Bound) -> StatementPlan:
+    streams = [
+        plan_matches(site, source.matcher, since) if source.matcher else site.flow_of(source.stream)
+        for source, since in zip(bound.sources, site.entry.since, strict=True)
+    ]
+    ranks = [1 << 62 if source.matcher else site.rank_of(source.stream) for source in bound.sources]
+    planner = _StatementPlanner(site.graph, site.app, site.query, site.entry, bound, ranks)
+    planner._notes = site.notes
+    return planner.plan(streams)
 
 
 def _update_keys(updates: list[Row]) -> list[object]:
@@ -119,7 +125,8 @@ class _StatementPlanner:
         origin_ms = self._entry.started if any(stream.spread for stream in streams) else None
         grid_id = identity("grid", self._owner, origin_ms)
         rate, grouped, joined = bound.rate, bool(bound.group), bool(self._join)
-        return Pacing(grid_id, rate.period_ms, origin_ms, rate.last, grouped, bound.row_per_group, joined)
+        assert rate.period
+        return Pacing(grid_id, rate.period.ms, origin_ms, rate.kind == "last", grouped, bound.row_per_group, joined)
 
     def _computation(self) -> object:
         """All that the aggregates' state depends on."""
@@ -240,7 +247,7 @@ class _StatementPlanner:
     def _place(self, updates: Flow) -> object:
         """Where the last step runs: "home", "shuffled" by its group, or in place, by the values that say where."""
         bound = self._bound
-        if not updates.spread or (not bound.group and (bound.aggregated or (bound.rate and bound.rate.last))):
+        if not updates.spread or (not bound.group and (bound.aggregated or (bound.rate and bound.rate.kind == "last"))):
             return "home"
         if bound.group and not any(value in updates.by for value in bound.group):
             return "shuffled"

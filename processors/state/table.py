@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Hashable
 from typing import Any
 
 from processors.state.packing import decode, encode
-from processors.state.store import State
+from processors.state.store import State, after
 
 CACHED_RECORDS = 20_000
 
@@ -12,38 +12,70 @@ Record = list[Any]
 
 
 class Table:
-    """A record that equals a new one is not stored."""
+    """A record that equals a new one is not stored. Records stay in `records` until the next flush."""
 
     def __init__(self, state: State, prefix: bytes, new: Callable[[], Record]) -> None:
         self._state = state
         self._prefix = prefix
         self._new = new
         self._dirty: set[Hashable] = set()
+        self._unstored: set[Hashable] = set()  # cached keys that the state lacks, and that need no tombstone
         self.records: dict[Hashable, Record] = {}
 
     def load(self, keys: Collection[Hashable]) -> None:
-        """Put the keys into `records`, where they stay until the next flush."""
         if missing := [key for key in keys if key not in self.records]:
             stored = self._state.get_many([self._prefix + encode(key) for key in missing])
             for key, packed in zip(missing, stored, strict=True):
-                self.records[key] = self._new() if packed is None else decode(packed)
+                if packed is None:
+                    self.records[key] = self._new()
+                    self._unstored.add(key)
+                else:
+                    self.records[key] = decode(packed)
 
     def load_to_edit(self, keys: Collection[Hashable]) -> None:
         self.load(keys)
         self._dirty.update(keys)
 
-    def edit(self, key: Hashable) -> Record:
-        self.load_to_edit((key,))
+    def get(self, key: Hashable) -> Record:
+        if key not in self.records:
+            self.load((key,))
         return self.records[key]
 
+    def edit(self, key: Hashable) -> Record:
+        self._dirty.add(key)
+        return self.get(key)
+
+    def create(self, key: Hashable, record: Record) -> None:
+        """Put a record under a key that is known to have none, which saves a read."""
+        if key not in self.records:
+            self._unstored.add(key)
+        self.records[key] = record
+        self._dirty.add(key)
+
+    def take(self, key: Hashable) -> Record:
+        """Remove the record."""
+        record = self.edit(key)
+        self.records[key] = self._new()
+        return record
+
+    def all_keys(self) -> list[Hashable]:
+        """Those that have a record, in the order of their encoding."""
+        self._write()
+        start = len(self._prefix)
+        return [decode(key[start:]) for key, _ in self._state.scan(self._prefix, after(self._prefix))]
+
     def flush(self) -> None:
-        blank = self._new()
-        for key in self._dirty:
-            record = self.records[key]
-            if record == blank:
-                self._state.delete(self._prefix + encode(key))
-            else:
-                self._state.put(self._prefix + encode(key), encode(record))
-        self._dirty.clear()
+        self._write()
         if len(self.records) > CACHED_RECORDS:
             self.records.clear()
+            self._unstored.clear()
+
+    def _write(self) -> None:
+        blank, records, prefix, unstored = self._new(), self.records, self._prefix, self._unstored
+        filled = {key: record for key in self._dirty if (record := records[key]) != blank}
+        for key in self._dirty.difference(filled, unstored):
+            self._state.delete(prefix + encode(key))
+        self._state.put_many({prefix + encode(key): encode(record) for key, record in filled.items()})
+        unstored |= self._dirty
+        unstored.difference_update(filled)
+        self._dirty.clear()

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from itertools import groupby
 from operator import itemgetter
 
-from processors.expressions.aggregates import AGGREGATES, once_per_value
 from processors.expressions.code import Code, Function, indented
+from processors.expressions.folding import Leaving, compile_aggregates
 from processors.expressions.ranking import new_page
-from processors.expressions.tree import LITERALS, NULL, Expr
+from processors.expressions.tree import NULL, Expr
 from processors.expressions.values import BadValue
 from processors.queries.binder import Bound
 from processors.queries.operators.base import ENTERING, LEAVING, Context, durable_prefix
@@ -37,29 +37,8 @@ def compile_grouping(bound: Bound) -> Grouping:
         return values.setdefault(expr, f"v{len(values)}")
 
     single = len(bound.sources) == 1
-    numeric = {aggregate.args[0] for aggregate in bound.aggregates if AGGREGATES[aggregate.value[0]].takes == "number"}
-    slots: list[str] = []
-    enter: dict[str, list[str]] = {}  # by the test that guards them
-    leave: dict[str, list[str]] = {}
-    known: dict[Expr, str] = {}
-    for aggregate in bound.aggregates:
-        (name, distinct), (argument,) = aggregate.value, aggregate.args
-        function = AGGREGATES[name]
-        identity = Expr("fingerprint", (Expr("key", (argument,)),))
-        if function.takes:
-            value = carried(Expr("number" if argument in numeric else function.takes, (argument,)))
-        elif distinct:
-            value = carried(identity)
-        else:
-            value = "" if argument.op in LITERALS and argument != NULL else carried(Expr("present", (argument,)))
-        accumulator = function.accumulator(len(slots), value, single and not distinct)
-        if distinct:
-            accumulator = once_per_value(accumulator, len(slots) + len(accumulator.slots), carried(identity))
-        slots += accumulator.slots
-        guard = f"{value} is not None" if value else "True"
-        enter.setdefault(guard, []).extend(accumulator.enter)
-        leave.setdefault(guard, []).extend(accumulator.leave)
-        known[aggregate] = accumulator.result
+    folding = compile_aggregates(bound.aggregates, Leaving.OLDEST_FIRST if single else Leaving.ANY_ORDER, carried)
+    known = dict(folding.results)
 
     if bound.row_per_group:
         for number, expr in enumerate(bound.group):
@@ -70,26 +49,22 @@ def compile_grouping(bound: Bound) -> Grouping:
             known[part] = f"update[{3 + list(values).index(part)}]"
 
     window_ms = bound.sources[0].window_ms
-    dated = single and any("born" in line for lines in enter.values() for line in lines)
+    dated = single and folding.needs_born
     fold = [
         f"for s, op, key, {', '.join(values.values())} in updates:",
         "    g = groups[key]",
         "    if op >= 0:",
-        *indented([f"born = s >> {SHIFT}" if dated and window_ms else "born = 0", *_guarded(enter)], 2),
+        *indented([f"born = s >> {SHIFT}" if dated and window_ms else "born = 0", *folding.enter], 2),
         "    else:",
-        *indented([f"born = (s >> {SHIFT}) - {window_ms}" if dated else "pass", *_guarded(leave)], 2),
+        *indented([f"born = (s >> {SHIFT}) - {window_ms}" if dated else "pass", *folding.leave], 2),
     ]
     code = Code(known)
     row = code.function("g, update", [f"if {code.holds(bound.having)}: return {code.value(bound.row)}"])
     key = NULL if not bound.group else Expr("key" if len(bound.group) == 1 else "group_key", bound.group)
-    new = Code().function("", [f"return [{', '.join(slots)}]"])
+    new = Code().function("", [f"return [{', '.join(folding.slots)}]"])
     return Grouping(
         key, tuple(values), new, Code().function("updates, groups, pages", fold), row, bound.row_per_group, single
     )
-
-
-def _guarded(blocks: dict[str, list[str]]) -> list[str]:
-    return [line for guard, lines in blocks.items() for line in (f"if {guard}:", *indented(lines))]
 
 
 def _plain_parts(expr: Expr) -> list[Expr]:

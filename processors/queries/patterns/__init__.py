@@ -1,0 +1,1 @@
+"""Patterns and match_recognize: sources whose events are matches."""
