@@ -6,6 +6,7 @@ import msgspec
 
 from schemas.activity import ACTIVITY_STREAM, BIDS_KEY, BIDS_STREAM
 from schemas.event_store import STORE_KEY, STORE_STREAMS
+from schemas.norikra import Dialect, Norikra, NorikraPatch
 from schemas.scoring import Scoring, ScoringPatch, patched
 
 FieldType = Literal["string", "integer", "float", "boolean", "object", "array"]
@@ -26,12 +27,14 @@ class Query(msgspec.Struct, frozen=True):
     created: int  # since when the name has been in use
     started: int  # its registration or last reset: the origin of its output grid
     since: list[int]  # for each stream of its from clause, the earliest arrival that it sees
+    dialect: Dialect | None = None
 
 
 class App(msgspec.Struct, frozen=True):
     streams: dict[str, Stream] = {}
     queries: dict[str, Query] = {}
     scoring: Scoring = Scoring()
+    norikra: Norikra = Norikra()
 
     def stream(self, name: str) -> Stream:
         """Every app has the streams of the event store and of scoring. Any other is keyless until it is declared."""
@@ -99,6 +102,7 @@ class Change(msgspec.Struct, frozen=True, omit_defaults=True, tag="change"):
     registrations: dict[str, Registration | None] = {}
     worker_secret: str | None = None
     scoring: ScoringPatch | None = None
+    norikra: NorikraPatch | None = None
 
 
 class Abandon(msgspec.Struct, frozen=True, tag="abandon"):
@@ -142,7 +146,8 @@ def applied(catalog: Catalog, change: Change) -> Catalog:
         app = catalog.app(change.app)
         streams, queries = patched(app.streams, change.streams), patched(app.queries, change.queries)
         scoring = change.scoring.applied_to(app.scoring) if change.scoring else app.scoring
-        apps = apps | {change.app: App(streams, queries, scoring)}
+        norikra = change.norikra.applied_to(app.norikra) if change.norikra else app.norikra
+        apps = apps | {change.app: App(streams, queries, scoring, norikra)}
     cut = catalog.cut if change.cut is None else change.cut
     keys, registrations = patched(catalog.keys, change.keys), patched(catalog.registrations, change.registrations)
     return Catalog(catalog.version + 1, cut, apps, keys, registrations, change.worker_secret or catalog.worker_secret)

@@ -104,6 +104,10 @@ class Code:
                 return str(expr.value)
             case "subquery":
                 return f"subqueries[{expr.value}]({', '.join(map(self.value, expr.args))})"
+            case "carries":
+                side, path = expr.args[0].value
+                steps = ", ".join(map(self.constant, path))
+                return f"({steps} in e{side})" if len(path) == 1 else f"carries(e{side}, {steps})"
             case "event":
                 return f"(None if e{expr.value} is ABSENT else e{expr.value})"
             case "is" if expr.args[1] == NULL:
@@ -125,7 +129,7 @@ class Code:
         """Source whose Python truth says whether the condition is true, and that stops as soon as it knows."""
         if expr.op in ("and", "or") and expr not in self._known:
             return f"({f' {expr.op} '.join(map(self.holds, expr.args))})" if expr.args else "True"
-        return self.value(expr) if expr.op in _PREDICATES else f"boolean({self.value(expr)})"
+        return self.value(expr) if expr.op in (*_PREDICATES, "carries") else f"boolean({self.value(expr)})"
 
     def function(self, parameters: str, body: Iterable[str], library: Mapping[str, Any] | None = None) -> Function:
         """`library` holds further names for the body to use."""

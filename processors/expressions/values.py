@@ -212,6 +212,14 @@ def member(value: Any, *path: str | int) -> Any:
     return value
 
 
+def carries(value: Any, *path: str | int) -> bool:
+    """Whether the path leads anywhere, if only to null."""
+    holder, last = member(value, *path[:-1]), path[-1]
+    if isinstance(last, str):
+        return type(holder) is dict and last in holder
+    return type(holder) is list and last < len(holder)
+
+
 def only_one(name: str, *values: Any) -> Any:
     """An unqualified name in a join: the value of the stream whose event has it."""
     found = None

@@ -12,9 +12,9 @@ import msgspec
 from processors.expressions.tree import Expr
 from processors.expressions.tree import field as event_field
 from processors.queries.binder import Bound, bind
+from processors.queries.norikra_dialect import statement_of
 from processors.queries.operators.base import Node
 from processors.queries.operators.routing import MergeNode
-from processors.queries.parser import parse
 from processors.queries.placement import Flow, Graph, Site, identity
 from processors.queries.statement_plan import StatementPlan, plan_statement
 from processors.queries.syntax import Statement
@@ -45,13 +45,13 @@ class Plan:
 
 
 def plan_app(name: str, app: App) -> Plan:
-    return _plan_encoded(name, msgspec.msgpack.encode(app))
+    return _plan_encoded(name, msgspec.msgpack.encode(App(app.streams, app.queries, app.scoring)))
 
 
 @lru_cache(maxsize=256)
 def _plan_encoded(name: str, encoded: bytes) -> Plan:
     app = msgspec.msgpack.decode(encoded, type=App)
-    return plan_statements(name, app, {query: parse(entry.epl) for query, entry in app.queries.items()})
+    return plan_statements(name, app, {query: statement_of(entry) for query, entry in app.queries.items()})
 
 
 def plan_statements(name: str, app: App, statements: Mapping[str, Statement]) -> Plan:

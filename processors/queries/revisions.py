@@ -1,7 +1,8 @@
 """The rules on keeping state when the catalog changes. This module is a `schemas.protocols.Planner`."""
 
-import msgspec
+from msgspec.structs import replace
 
+from processors.queries.norikra_dialect import statement_of
 from processors.queries.parser import parse
 from processors.queries.planner import Plan, StatementError, plan_app
 from processors.queries.syntax import Source
@@ -27,14 +28,14 @@ def put_stream(app: App, name: str, stream: Stream | None, *, reset: bool, at: i
     streams = {other: entry for other, entry in {**app.streams, name: stream}.items() if entry is not None}
     rekeyed = stream is None or stream.key != app.stream(name).key
     queries, losses = _readers_restarted(app, name, at) if rekeyed else (app.queries, [])
-    return _settled(app, App(streams, queries, app.scoring), losses, None, reset, at)
+    return _settled(app, replace(app, streams=streams, queries=queries), losses, None, reset, at)
 
 
 def put_scoring(app: App, patch: ScoringPatch, *, reset: bool, at: int) -> App:
     scoring, losses = revised(app.scoring, patch, at)
     rekeyed = scoring.fields.user != app.scoring.fields.user
     queries, restarts = _readers_restarted(app, ACTIVITY_STREAM, at) if rekeyed else (app.queries, [])
-    return _settled(app, App(app.streams, queries, scoring), losses + restarts, None, reset, at)
+    return _settled(app, replace(app, queries=queries, scoring=scoring), losses + restarts, None, reset, at)
 
 
 def put_query(app: App, name: str, epl: str | None, *, reset: bool, at: int) -> App:
@@ -46,7 +47,7 @@ def put_query(app: App, name: str, epl: str | None, *, reset: bool, at: int) -> 
     if epl is None:
         del queries[name]
     elif old is None:
-        queries[name] = Query(epl, at, at, [at] * len(parse(epl).sources))
+        queries[name] = new_query(epl, at)
     else:
         before = parse(old.epl).sources
         kept = _kept_sides(before, parse(epl).sources)
@@ -56,7 +57,16 @@ def put_query(app: App, name: str, epl: str | None, *, reset: bool, at: int) -> 
             for side, source in enumerate(before)
             if source.window_ms and side not in kept
         ]
-    return _settled(app, App(app.streams, queries, app.scoring), losses, name, reset, at)
+    return _settled(app, replace(app, queries=queries), losses, name, reset, at)
+
+
+def new_query(epl: str, at: int) -> Query:
+    return Query(epl, at, at, [at] * len(parse(epl).sources))
+
+
+def with_queries(app: App, queries: dict[str, Query], changed: str | None, at: int) -> App:
+    """Adds and deletes many at once, and drops whatever state that strands. Mistakes of `changed` have a position."""
+    return _settled(app, replace(app, queries=queries), [], changed, True, at)
 
 
 def outline(app: App, name: str) -> QueryOutline:
@@ -70,10 +80,10 @@ def _readers_restarted(app: App, stream: str, at: int) -> tuple[dict[str, Query]
     queries = dict(app.queries)
     losses = []
     for query, entry in app.queries.items():
-        reading = [source.stream == stream for source in parse(entry.epl).sources]
+        reading = [source.stream == stream for source in statement_of(entry).sources]
         if any(reading):
             losses.append(f"query '{query}' reads the stream")
-            queries[query] = msgspec.structs.replace(_restarted(entry, reading, at), started=at)
+            queries[query] = replace(_restarted(entry, reading, at), started=at)
     return queries, losses
 
 
@@ -92,7 +102,7 @@ def _kept_sides(before: tuple[Source, ...], after: tuple[Source, ...]) -> list[i
 
 def _restarted(entry: Query, sides: list[bool], at: int) -> Query:
     since = [at if restart else old for restart, old in zip(sides, entry.since, strict=True)]
-    return msgspec.structs.replace(entry, since=since)
+    return replace(entry, since=since)
 
 
 def _planned(app: App, changed: str | None) -> Plan:
@@ -110,7 +120,7 @@ def _settled(before: App, after: App, losses: list[str], changed: str | None, re
     queries = dict(after.queries)
     for query, new in new_plan.statements.items():
         if old := old_plan.statements.get(query):
-            kept = _kept_sides(parse(before.queries[query].epl).sources, parse(after.queries[query].epl).sources)
+            kept = _kept_sides(statement_of(before.queries[query]).sources, statement_of(after.queries[query]).sources)
             moved = [side is not None and old.windows[side] != log for side, log in zip(kept, new.windows, strict=True)]
             if any(moved):
                 losses.append(f"query '{query}' would start a window afresh")
@@ -121,4 +131,4 @@ def _settled(before: App, after: App, losses: list[str], changed: str | None, re
         raise WouldDropState(
             f"the change would drop state: {'; '.join(losses)}. Repeat it with reset=true to allow that"
         )
-    return App(after.streams, queries, after.scoring)
+    return replace(after, queries=queries)
