@@ -18,6 +18,10 @@ DEFAULT_APP = "default"  # the admin key's own
 class Stream(msgspec.Struct, frozen=True, omit_defaults=True):
     key: str | None = None  # a top-level field
     fields: dict[str, FieldType] = {}  # optional, and events may have others
+    time: str | None = None  # the top-level field that gives an event its time, in place of its arrival
+    # With `time`. Each is milliseconds, or a period such as "5 sec".
+    lateness: int | str | None = None
+    idle: int | str | None = None  # the silence after which the stream's clock runs on by itself
 
 
 class Query(msgspec.Struct, frozen=True):

@@ -99,7 +99,7 @@ class Client:
 
     def streams(self) -> dict[str, Stream]:
         listed = self._decoded(self._request("GET", "streams"), _Streams).streams
-        return {stream.name: Stream(stream.key, stream.fields) for stream in listed}
+        return {stream.name: msgspec.convert(msgspec.to_builtins(stream), Stream) for stream in listed}
 
     def queries(self) -> dict[str, str]:
         listed = self._decoded(self._request("GET", "queries"), _Queries).queries
