@@ -1,13 +1,14 @@
 """Runs statements over events that bring their own clock, with no broker."""
 
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from itertools import chain, islice
 from operator import attrgetter
 from typing import NamedTuple
 
 from processors.partition.engine import Arrival, Engine, EngineMark
 from processors.queries.parser import parse_script
 from processors.queries.planner import plan_statements
+from processors.queries.syntax import Statement
 from processors.stamps import start_of, time_of
 from processors.state.store import MemoryDisk, State
 from schemas.catalog import App, Query
@@ -34,7 +35,12 @@ class Rejection(NamedTuple):
 def run_statements(
     script: str, events: Iterable[tuple[int, str, Event]], start: int, until: int | None
 ) -> Iterator[Row | Rejection]:
-    """Events are (time, stream, event) in time order. An unnamed statement is called q1, q2, ... by its place."""
+    """Events are (time, stream, event) in time order."""
+    return chain.from_iterable(run_steps(named_statements(script), events, start, until))
+
+
+def named_statements(script: str) -> dict[str, Statement]:
+    """An unnamed statement is called q1, q2, ... by its place."""
     statements = {}
     for place, named in enumerate(parse_script(script), 1):
         name = named.name or f"q{place}"
@@ -43,6 +49,13 @@ def run_statements(
         statements[name] = named.statement
     if not statements:
         raise QueryError("there is no statement")
+    return statements
+
+
+def run_steps(
+    statements: dict[str, Statement], events: Iterable[tuple[int, str, Event]], start: int, until: int | None
+) -> Iterator[list[Row | Rejection]]:
+    """Like `run_statements`, a step of the engine at a time."""
     queries = {name: Query("", start, start, [start] * len(each.sources)) for name, each in statements.items()}
     plan = plan_statements(_APP, App(queries=queries), statements)
     disk = MemoryDisk()
@@ -55,8 +68,8 @@ def run_statements(
 
 def _run(
     engine: Engine, state: State, disk: MemoryDisk, arrivals: Iterator[Arrival], until: int | None
-) -> Iterator[Row | Rejection]:
-    def take(waiting: list[Arrival]) -> Iterator[Row | Rejection]:
+) -> Iterator[list[Row | Rejection]]:
+    def take(waiting: list[Arrival]) -> Iterator[list[Row | Rejection]]:
         while waiting:
             reach = engine.reach(max(waiting[-1][0], time_of(engine.frontier)))
             engine.arrive([*(arrival for arrival in waiting if arrival[0] <= reach), (reach, None, [])])
@@ -67,7 +80,7 @@ def _run(
                 Row(query, at, text, leaving) for _, query, rows in effects.results for at, leaving, _, text in rows
             ]
             found += [Rejection(next(iter(each.origin.values())), each.at, each.error) for each in effects.rejected]
-            yield from sorted(found, key=attrgetter("at"))
+            yield sorted(found, key=attrgetter("at"))
 
     while batch := list(islice(arrivals, _STEP_EVENTS)):
         yield from take(batch)

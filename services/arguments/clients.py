@@ -5,16 +5,17 @@ from typing import Annotated
 
 import typer
 
+from services.arguments import files
 from services.arguments.common import (
     GATEWAY_URL,
     App,
-    EventFile,
     Key,
     RetrySeconds,
     Url,
     commands,
     flag,
 )
+from services.files.options import Options
 
 
 @commands.command()
@@ -41,8 +42,22 @@ def apply(
 
 @commands.command()
 def send(
-    stream: str,
-    file: EventFile,
+    names: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="STREAM FILE", help="FILE is JSON, JSON lines or CSV, maybe gzipped; - is standard input."
+        ),
+    ],
+    stream: Annotated[str | None, flag("stream", "In place of STREAM.")] = None,
+    time_field: Annotated[
+        str | None, flag("time-field", "Send in the order of this field, rewritten as milliseconds since 1970.")
+    ] = None,
+    time_format: files.TimeFormat = None,
+    time_zone: files.TimeZone = "UTC",
+    encoding: files.Encoding = None,
+    separator: files.Separator = None,
+    decimal: files.Decimal = None,
+    text: files.TextColumns = None,
     url: Url = GATEWAY_URL,
     key: Key = None,
     app: App = None,
@@ -52,7 +67,12 @@ def send(
     from services.client import Client
     from services.commands.send import send_file
 
-    return send_file(Client(url, key, app, retry_seconds), stream, file)
+    if len(names) == 1 and stream:
+        names = [stream, *names]
+    if len(names) != 2:
+        raise typer.BadParameter("give a stream and a file")
+    options = Options(time_field, time_format, time_zone, encoding, separator, decimal, text or [])
+    return send_file(Client(url, key, app, retry_seconds), names[0], names[1], options)
 
 
 @commands.command()

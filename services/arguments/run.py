@@ -6,10 +6,9 @@ from typing import Annotated
 import typer
 
 from schemas.limits import MAX_TIME_MS
-from services.arguments.common import (
-    commands,
-    flag,
-)
+from services.arguments import files
+from services.arguments.common import commands, flag
+from services.files.options import Options
 
 
 @commands.command()
@@ -18,7 +17,8 @@ def run(
     events: Annotated[
         str,
         typer.Argument(
-            help='Lines of {"stream", "at", "event"} (may be .gz; - is standard input), or an archive folder or URL.'
+            help='One stream as JSON, JSON lines or CSV, or lines of {"stream", "at", "event"}; '
+            "maybe gzipped; - is standard input. Or an archive folder or URL."
         ),
     ],
     start: Annotated[
@@ -28,8 +28,17 @@ def run(
         int | None, flag("until", "When the clock stops (else at the last event).", min=0, max=MAX_TIME_MS)
     ] = None,
     app: Annotated[str | None, flag("app", "The app to read, if the archive has several.")] = None,
+    stream: Annotated[str | None, flag("stream", "The file's stream, if the statements read several.")] = None,
+    time_field: Annotated[str | None, flag("time-field", "The field that holds each event's time.")] = None,
+    time_format: files.TimeFormat = None,
+    time_zone: files.TimeZone = "UTC",
+    encoding: files.Encoding = None,
+    separator: files.Separator = None,
+    decimal: files.Decimal = None,
+    text: files.TextColumns = None,
 ) -> int:
     """Run queries over a file or an archive, on the events' own clock and without Kafka. Times are milliseconds."""
-    from services.commands.run import run_files
+    from services.commands.run import Request, run_files
 
-    return run_files(queries, events, start, until, app)
+    options = Options(time_field, time_format, time_zone, encoding, separator, decimal, text or [])
+    return run_files(Request(queries, events, start, until, app, stream, options))

@@ -10,8 +10,8 @@ from services.archive.reading import Selection
 from services.archive.replay import Ticket, batches
 from services.archive.store import open_store
 from services.client import Client
-from services.commands.run import Complaints
 from services.failure import Failure
+from services.files.events import Complaints
 
 _PROGRESS_SECONDS = 10
 

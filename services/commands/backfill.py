@@ -15,8 +15,8 @@ from services.archive.label import require_archive
 from services.archive.reading import Moment, Selection
 from services.archive.store import Store, open_store
 from services.client import Client
-from services.commands.run import Complaints
 from services.failure import Failure
+from services.files.events import Complaints
 
 _BATCH_EVENTS = 2000
 _BATCH_BYTES = MIB

@@ -15,9 +15,11 @@ from schemas.activity import BID_EVENT_TYPE, as_text
 from schemas.errors import Refusal
 from schemas.events import Event, read_event
 from schemas.limits import MAX_IMPRESSIONS, MAX_KEY_BYTES, MAX_TIME_MS
-from services.commands.run import Complaints, archived, is_archive
+from services.commands.run import archived, is_archive
 from services.failure import Failure
-from services.json_files import display_name, json_values
+from services.files.events import Complaints
+from services.files.json_files import json_values
+from services.files.source import display_name
 
 _ARCHIVE_LINE = {"stream", "at", "event"}
 _BID_LOG = {"key", "time", "event_type", "request", "reply"}

@@ -14,7 +14,8 @@ from schemas.errors import Refusal
 from schemas.limits import MAX_EVENT_BYTES
 from services.commands.send import Batches
 from services.failure import Failure
-from services.json_files import Numbered, display_name, json_values
+from services.files.json_files import Numbered, json_values
+from services.files.source import display_name
 from services.store_client import StoreClient
 
 _PROGRESS_SECONDS = 2

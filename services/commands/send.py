@@ -1,15 +1,23 @@
 """`headrace send`: a file's events, in batches."""
 
-import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import replace
 
-from schemas.errors import Refusal
-from schemas.events import read_event
+import msgspec
+
+from schemas.errors import QueryError, Refusal
+from schemas.events import Event, read_event
 from schemas.limits import MIB
-from services.client import Client
+from services.client import Client, Refused
 from services.failure import Failure
-from services.json_files import Numbered, display_name, json_values
+from services.files.events import Complaints, json_events
+from services.files.json_files import Numbered, values_in
+from services.files.options import Options
+from services.files.ordering import in_time_order
+from services.files.source import Source, open_source
+from services.files.table_files import Table
 
 _BATCH_EVENTS = 5000
 _BATCH_BYTES = MIB
@@ -59,23 +67,55 @@ class Batches:
             self._changed.notify()
 
 
-def send_file(client: Client, stream: str, file: str) -> int:
+def send_file(client: Client, stream: str, file: str, options: Options) -> int:
     """The exit code is 1 if any event was rejected."""
-    name = display_name(file)
-    accepted = rejected = 0
-    for batch in Batches(json_values(file)):
-        try:
-            faults = _send_batch(client, stream, batch)
-        except Failure as failure:
-            if not accepted:
-                raise
-            raise Failure(f"{failure}; {accepted} events before {name}:{batch[0][0]} were accepted") from None
-        for line, fault in faults:
-            print(f"{name}:{line}: {fault}", file=sys.stderr)
-        accepted += len(batch) - len(faults)
-        rejected += len(faults)
-    print(f"{stream}: {accepted} accepted, {rejected} rejected")
-    return 1 if rejected else 0
+    accepted, complain = 0, Complaints()
+    with open_source(file, options.encoding, progress=True) as source:
+        if source.is_table():
+            options = _with_known_fields(options, client, stream)
+        for batch in Batches(_texts(source, options, complain)):
+            try:
+                faults = _send_batch(client, stream, batch)
+            except Failure as failure:
+                if not accepted:
+                    raise
+                place = f"{source.name}:{batch[0][0]}"
+                raise Failure(f"{failure}; {accepted} events before {place} were accepted") from None
+            for line, fault in faults:
+                complain(f"{source.name}:{line}: {fault}")
+            accepted += len(batch) - len(faults)
+    print(f"{stream}: {accepted} accepted, {complain.count} rejected")
+    return 1 if complain.count else 0
+
+
+def _with_known_fields(options: Options, client: Client, stream: str) -> Options:
+    """The fields that the stream declares and its queries read, as far as the key may see them."""
+    from processors.queries.needs import Needs  # slow to import
+    from processors.queries.parser import parse
+
+    names, texts = set[str](), set[str]()
+    with suppress(Refused):
+        if declared := client.streams().get(stream):
+            names.update(declared.fields, filter(None, [declared.key]))
+            texts.update(name for name, kind in declared.fields.items() if kind == "string")
+        for epl in client.queries().values():
+            with suppress(QueryError):  # it calls a function that only the server has
+                if stream in epl and stream in (needs := Needs([parse(epl)])).streams:
+                    names |= needs.names
+    return replace(options, known_names=frozenset(names), known_texts=frozenset(texts))
+
+
+def _texts(source: Source, options: Options, complain: Complaints) -> Iterator[Numbered]:
+    if source.is_table():
+        chunks = Table(source, options, complain).events()
+    elif options.time_field:
+        chunks = json_events(source.name, values_in(source), complain)
+    else:
+        return values_in(source)
+    events: Iterable[tuple[int, Event]] = (entry for chunk in chunks for entry in chunk)
+    if options.time_field:
+        events = ((line, event) for _, line, event in in_time_order(source, chunks, options, complain, rewrite=True))
+    return ((line, msgspec.json.encode(event)) for line, event in events)
 
 
 def _send_batch(client: Client, stream: str, batch: list[Numbered]) -> list[tuple[int, str]]:

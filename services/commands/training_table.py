@@ -18,8 +18,9 @@ from schemas.errors import Refusal
 from schemas.limits import MAX_TIME_MS
 from schemas.scoring import Scoring
 from services.archive.reading import Selection
-from services.commands.run import Complaints, Timed, archived
+from services.commands.run import Timed, archived
 from services.failure import Failure
+from services.files.events import Complaints
 from services.manifest import read_manifest
 from services.tables import Columns, Row, write_csv, write_parquet
 

@@ -4,7 +4,7 @@ import json
 import pytest
 
 from services.failure import Failure
-from services.json_files import json_values
+from services.files.json_files import json_values
 
 
 def read(tmp_path, content, name="events.json"):
@@ -17,6 +17,7 @@ def read(tmp_path, content, name="events.json"):
     [
         (b'{"n":1}\n{"n":2}', [1, 2]),
         (b'\xef\xbb\xbf{"n":1}\r\n\r\n{"n":2}\r\n', [1, 3]),
+        ('{"n":1}\r{"n":2}'.encode("utf-16"), [1, 2]),
         (b'[{"n":1},{"n":2}]', [1, 1]),
         (b'\n[\n{"n":1},\n\n{"n":\n2}\n]\n', [3, 5]),
         (b'[{"n":1}]\n[{"n":2}]\n', [1, 2]),
@@ -45,11 +46,10 @@ def test_an_empty_file_has_no_values(tmp_path, content):
         ("a.json", b'[\n{"n":1}\n{"n":2}]', "a.json:3: not valid JSON"),
         ("a.json", b'[{"n":1},', "a.json:1: not valid JSON"),
         ("a.json", b"[" * 100_000, "nested too deeply"),
-        ("a.json", '{"n":1}'.encode("utf-16"), "not UTF-8"),
-        ("a.gz", b'{"n":1}', "Not a gzipped file"),
+        ("a.json", b"PK\3\4\0\0\0\0", "not text"),
         ("a.gz", gzip.compress(b'{"n":1}')[:-6], "ended before"),
     ],
-    ids=["no comma", "cut", "deep", "utf-16", "not gzip", "cut gzip"],
+    ids=["no comma", "cut", "deep", "binary", "cut gzip"],
 )
 def test_a_broken_file_is_refused_with_its_cause(tmp_path, name, content, complaint):
     with pytest.raises(Failure, match=complaint):

@@ -1,0 +1,1 @@
+"""Reads users' files of events: JSON in any layout, and tables as spreadsheets save them."""
