@@ -10,7 +10,8 @@ from collections.abc import Callable, Iterable, Mapping
 from itertools import count
 from typing import Any
 
-from processors.expressions import ranking, values
+from processors.expressions import collecting, java, moments, plugins, ranking, regexes, sorted_values, values
+from processors.expressions.java_numbers import CASTS
 from processors.expressions.tree import LITERALS, NULL, Expr
 
 Function = Callable[..., Any]
@@ -18,7 +19,15 @@ Function = Callable[..., Any]
 # Stands in for the missing side of an outer join: every field of it is null.
 ABSENT: dict[str, Any] = {}
 
-_LIBRARY = vars(values) | vars(ranking) | {"ABSENT": ABSENT}
+_JAVA_NAMES = {name: f"java_{name.replace('.', '_')}" for name in java.METHODS}
+_LIBRARY = {
+    **vars(values) | vars(ranking) | vars(sorted_values) | vars(moments) | vars(collecting),
+    **{ours: java.checked(name) for name, ours in _JAVA_NAMES.items()},
+    **{f"cast_{name}": cast for name, (_, cast) in CASTS.items()},
+    "plugins": plugins,
+    "regexp": regexes.regexp,
+    "ABSENT": ABSENT,
+}
 _PREDICATES = {
     "=": "equal",
     "!=": "unequal",
@@ -31,6 +40,8 @@ _PREDICATES = {
     "between": "between",
     "not between": "outside",
     "like": "like",
+    "regexp": "regexp",
+    "range": "in_range",
     "not": "negation",
     "and": "conjunction",
     "or": "disjunction",
@@ -48,8 +59,10 @@ _FUNCTIONS = _PREDICATES | {
     "max": "greatest",
     "number": "number",
     "ordered": "ordered",
-    "present": "present",
-    "fingerprint": "fingerprint",
+    "identity": "identity",
+    "kept": "kept",
+    "member": "member",
+    "widened": "widened",
     "key": "to_key",
     "group_key": "group_key",
     "join_key": "join_key",
@@ -58,16 +71,25 @@ _FUNCTIONS = _PREDICATES | {
 # Operators that are Python's own for the commonest types, which then need no call.
 _COMPARISONS = {"=": "==", "!=": "!=", "<": "<", "<=": "<=", ">": ">", ">=": ">="}
 _ARITHMETIC = ("+", "-", "*")
+_SMALL = f"type({{first}}) is str and len({{again}}) <= {collecting.SHORT_CHARS} or type({{again}}) is int"
 # Checks that leave a value as it is when this holds of it.
 _PASSES = {
     "number": "type({first}) is int or type({again}) is float",
     "ordered": "type({first}) is int or type({again}) is float",
+    "identity": _SMALL,
+    "kept": _SMALL,
     "key": f"type({{first}}) is str and len({{again}}) <= {values.SHORT_KEY_CHARS} or type({{again}}) is int",
 }
 
 
 def indented(lines: Iterable[str], levels: int = 1) -> list[str]:
     return ["    " * levels + line for line in lines]
+
+
+def _type_of_literals(exprs: tuple[Expr, ...]) -> str | None:
+    """If they are all text, or all integers."""
+    ops = {expr.op for expr in exprs}
+    return "str" if ops == {"string"} else "int" if ops == {"integer"} else None
 
 
 class Code:
@@ -102,6 +124,22 @@ class Code:
                 return self._any_field(*expr.value)
             case "variable":  # our own source
                 return str(expr.value)
+            case "now":
+                return "now_ms"
+            case "array":
+                return f"[{self._listed(expr)}]"
+            case "java":
+                return f"{_JAVA_NAMES[expr.value]}({self._listed(expr)})"
+            case "cast" if expr.value in CASTS:
+                return f"cast_{expr.value}({self._listed(expr)})"
+            case "plugin":
+                return f"plugins.call({self.constant(expr.value)}, {self._listed(expr)})"
+            case "present":  # all that count needs of a value
+                return f"(None if {self.value(Expr('is', (expr.args[0], NULL)))} else True)"
+            case "in" if self._may_assign and (kind := _type_of_literals(expr.args[1:])):
+                name, options = next(self._temporaries), ", ".join(map(self.value, expr.args[1:]))
+                test = f"type({name} := {self.value(expr.args[0])}) is {kind}"
+                return f"({name} in {{{options}}} if {test} else among({name}, {options}))"
             case "subquery":
                 return f"subqueries[{expr.value}]({', '.join(map(self.value, expr.args))})"
             case "carries":
@@ -139,6 +177,9 @@ class Code:
         exec(compile(module, "<statement>", "exec"), _LIBRARY | dict(library) if library else _LIBRARY, defined)
         return defined["generated"]
 
+    def _listed(self, expr: Expr) -> str:
+        return ", ".join(map(self.value, expr.args))
+
     def _call(self, expr: Expr) -> str:
         op, arguments = expr.op, list(map(self.value, expr.args))
         if not (self._may_assign and (op in _PASSES or op in _COMPARISONS or op in _ARITHMETIC)):
@@ -147,6 +188,7 @@ class Code:
         assigned = [f"{name} := {argument}" for name, argument in zip(names, arguments, strict=True)]
         if op in _PASSES:
             quick, test = names[0], _PASSES[op].format(first=assigned[0], again=names[0])
+            names[1:] = arguments[1:]
         else:
             alike = f"type({assigned[0]}) is type({assigned[1]})"
             if op in _COMPARISONS:

@@ -1,20 +1,20 @@
 """Puts a statement's aggregates together, as lines for the loop that applies updates to groups."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from enum import Enum, auto
+from typing import Any
 
-from processors.expressions.aggregates import AGGREGATES, once_per_value
-from processors.expressions.code import indented
-from processors.expressions.tree import LITERALS, NULL, Expr
+from processors.expressions.accumulators import Accumulator, once_per_value
+from processors.expressions.accumulators import Leaving as Leaving
+from processors.expressions.aggregates import Recipe, outlives_events, recipe_of
+from processors.expressions.code import Code, indented
+from processors.expressions.ranking import new_page
+from processors.expressions.tree import LITERALS, NULL, TRUE, Expr, literal
+from processors.state.store import MemoryDisk, State
+from processors.state.table import Table
+from schemas.limits import MAX_ROW_BYTES
 
-
-class Leaving(Enum):
-    """How values leave, and so what `born` is."""
-
-    NEVER = auto()  # `born` is 0. A group may be discarded whole, along with the table of `pages`
-    OLDEST_FIRST = auto()  # the millisecond of arrival. The values of one millisecond leave in one update
-    ANY_ORDER = auto()  # an integer or a list of them, which orders by arrival, and is the same on entering and leaving
+MAX_KEPT_BYTES = 4 * MAX_ROW_BYTES  # of one group's whole values together, so that its record fits into Kafka
 
 
 @dataclass(frozen=True)
@@ -28,33 +28,79 @@ class Folding:
 
 def compile_aggregates(aggregates: tuple[Expr, ...], leaving: Leaving, carried: Callable[[Expr], str]) -> Folding:
     """`carried` gives the variable that holds an expression's value for the update. Its stamp is `s`."""
-    numeric = {aggregate.args[0] for aggregate in aggregates if AGGREGATES[aggregate.value[0]].takes == "number"}
+    modes = {each: Leaving.NEVER if outlives_events(each) else leaving for each in aggregates}
+    recipes = {each: recipe_of(each, mode) for each, mode in modes.items()}
+    numeric = {each.args for each, recipe in recipes.items() if recipe.takes == "number"}
+    keepers = sum(recipe.takes in ("kept", "pair") for recipe in recipes.values())
+    most_bytes = min(MAX_KEPT_BYTES // max(keepers, 1), MAX_ROW_BYTES)
     slots: list[str] = []
     enter: dict[str, list[str]] = {}  # by the test that guards them
     leave: dict[str, list[str]] = {}
-    known: dict[Expr, str] = {}
-    for aggregate in aggregates:
-        (name, distinct), (argument,) = aggregate.value, aggregate.args
-        function = AGGREGATES[name]
-        identity = Expr("fingerprint", (Expr("key", (argument,)),))
-        if function.takes:
-            value = carried(Expr("number" if argument in numeric else function.takes, (argument,)))
-        elif distinct:
-            value = carried(identity)
-        else:
-            value = "" if argument.op in LITERALS and argument != NULL else carried(Expr("present", (argument,)))
-        accumulator = function.accumulator(len(slots), value, leaving is not Leaving.ANY_ORDER and not distinct)
-        if distinct:
-            accumulator = once_per_value(accumulator, len(slots) + len(accumulator.slots), carried(identity))
-        slots += accumulator.slots
-        guard = f"{value} is not None" if value else "True"
-        enter.setdefault(guard, []).extend(accumulator.enter)
-        leave.setdefault(guard, []).extend(accumulator.leave)
-        known[aggregate] = accumulator.result
+    made: dict[object, Accumulator] = {}  # functions that keep the same state share it
+    results: dict[Expr, str] = {}
+    for aggregate, recipe in recipes.items():
+        mode, distinct = modes[aggregate], aggregate.value[1] and recipe.repeats_matter
+        checked = _checked(aggregate, recipe, aggregate.args in numeric, most_bytes)
+        identity = carried(_identity(aggregate, recipe)) if distinct else ""
+        value = identity if distinct and recipe.takes == "present" else "" if checked == TRUE else carried(checked)
+        if (state := (recipe.accumulator, recipe.settings, value, identity, mode)) not in made:
+            accumulator = recipe.accumulator(len(slots), value, mode, *recipe.settings)
+            if distinct:
+                accumulator = once_per_value(accumulator, len(slots) + len(accumulator.slots), identity, mode)
+            made[state] = accumulator
+            slots += accumulator.slots
+            guard = f"{value} is not None" if value else ""
+            enter.setdefault(guard, []).extend(accumulator.enter)
+            if mode is not Leaving.NEVER:
+                leave.setdefault(guard, []).extend(accumulator.leave)
+        results[aggregate] = recipe.reading.format(made[state].result)
 
     needs_born = any("born" in line for lines in enter.values() for line in lines)
-    return Folding(slots, _guarded(enter), _guarded(leave), known, needs_born)
+    return Folding(slots, _guarded(enter), _guarded(leave), results, needs_born)
+
+
+def compile_over_events(aggregate: Expr) -> Callable[[Iterable[Any]], Any]:
+    """A function that gives the aggregate of some events, each of which is side 0. It may raise `BadValue`."""
+    if aggregate.value[0] == "rate":
+        raise aggregate.mistake("rate needs a stream of events")
+    values: dict[Expr, str] = {}
+    folding = compile_aggregates((aggregate,), Leaving.NEVER, lambda expr: values.setdefault(expr, f"v{len(values)}"))
+    code = Code()
+    body = [
+        f"g = [{', '.join(folding.slots)}]; born = 0; pages = scratch_pages()",
+        "for e0 in events:",
+        *indented([*(f"{name} = {code.value(expr)}" for expr, name in values.items()), *folding.enter]),
+        f"return {folding.results[aggregate]}",
+    ]
+    return code.function("events", body, {"scratch_pages": lambda: Table(State(MemoryDisk()), b"", new_page)})
+
+
+def _checked(aggregate: Expr, recipe: Recipe, numeric: bool, most_bytes: int) -> Expr:
+    """What an update carries for it. That is null if the filter fails, and true if there is nothing to carry."""
+    *values, condition = aggregate.args
+    match recipe.takes:
+        case "present":
+            value = TRUE if values[0].op in LITERALS and values[0] != NULL else Expr("present", (values[0],))
+        case "number" | "ordered":
+            value = Expr("number" if numeric else recipe.takes, (values[0],))
+        case "any":
+            value = Expr("array", tuple(values))
+        case _:
+            ranked = [Expr("ordered", (each,)) for each in values[:-1]]
+            value = Expr("array", (*ranked, Expr("kept", (values[-1], literal(most_bytes)))))
+    return _filtered(value, condition)
+
+
+def _identity(aggregate: Expr, recipe: Recipe) -> Expr:
+    value = Expr("array", aggregate.args[:-1]) if recipe.takes == "any" else aggregate.args[0]
+    return _filtered(Expr("identity", (value,)), aggregate.args[-1])
+
+
+def _filtered(value: Expr, condition: Expr) -> Expr:
+    return value if condition == TRUE else Expr("case", (condition, value, NULL))
 
 
 def _guarded(blocks: dict[str, list[str]]) -> list[str]:
-    return [line for guard, lines in blocks.items() for line in (f"if {guard}:", *indented(lines))]
+    return [
+        line for guard, lines in blocks.items() for line in ([f"if {guard}:", *indented(lines)] if guard else lines)
+    ]

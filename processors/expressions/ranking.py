@@ -1,4 +1,4 @@
-"""Sorted values with a mark each: what min, max and distinct need in order to undo a leaving event.
+"""Sorted values with a mark each: what min and max need to undo a leaving event, and what timers wait in.
 
 A ranking is `[values, marks, directory]`. It holds its least values itself. The rest lie in pages of the same
 layout, listed in the directory as `[least value, page number, last mark]`, so a change never rewrites much.
@@ -6,11 +6,10 @@ Generated code calls these functions by name.
 """
 
 from bisect import bisect_left, bisect_right
-from hashlib import blake2b
 from operator import itemgetter
 from typing import Any
 
-from processors.expressions.values import MAX_LONG, record_key
+from processors.expressions.values import MAX_LONG
 from processors.state.table import Record, Table
 
 PAGE_VALUES = 256
@@ -22,6 +21,20 @@ _FLIPPED = bytes(range(254, -1, -1)) + b"\xff"
 
 def new_page() -> Record:
     return [[], []]
+
+
+def new_number(pages: Table) -> int:
+    """One that no page has had."""
+    counter = pages.edit(_PAGE_COUNTER)
+    counter[0] = (counter[0] or 0) + 1
+    return int(counter[0])
+
+
+def take_page(number: int, pages: Table) -> Record:
+    page = pages.edit(number)
+    contents = page[:]
+    page[:] = new_page()
+    return contents
 
 
 def admit(ranking: Record, value: Any, born: int, pages: Table) -> None:
@@ -90,21 +103,13 @@ def reverse(value: Any) -> Any:
     return -value if type(value) is float or value <= MAX_LONG else -float(value)
 
 
-def fingerprint(key: Any) -> bytes | None:
-    """Equal for equal keys, short, and comparable whatever their types."""
-    if key is None:
-        return None
-    return blake2b(record_key(key), digest_size=16, person=b"text" if type(key) is str else b"").digest()
-
-
 def _locate(ranking: Record, value: Any, pages: Table) -> tuple[Record, int]:
     place = bisect_right(ranking[2], value, key=_LEAST)
     return (pages.edit(ranking[2][place - 1][1]) if place else ranking), place
 
 
 def _split(directory: list[Any], page: Record, place: int, pages: Table) -> None:
-    counter = pages.edit(_PAGE_COUNTER)
-    number = counter[0] = (counter[0] or 0) + 1
+    number = new_number(pages)
     half = PAGE_VALUES // 2
     values, marks = page[0][half:], page[1][half:]
     del page[0][half:], page[1][half:]
@@ -115,7 +120,4 @@ def _split(directory: list[Any], page: Record, place: int, pages: Table) -> None
 
 
 def _take_page(directory: list[Any], place: int, pages: Table) -> Record:
-    page = pages.edit(directory.pop(place)[1])
-    contents = page[:]
-    page[:] = new_page()
-    return contents
+    return take_page(directory.pop(place)[1], pages)

@@ -17,13 +17,15 @@ class Expr:
 
     From the parser: a literal's type name and its value; "name" and a path; "call" and (function, distinct);
     or an operator. Binding turns names into "field" (side, path), "any_field" (number of sides, path) and
-    "event" (side), and calls into "aggregate" (function, distinct) or an operator.
+    "event" (side), and calls into "aggregate" (function, distinct, *settings), "java" or "plugin" (name) or an
+    operator. An aggregate's last argument is its filter.
     """
 
     op: str
     args: tuple["Expr", ...] = ()
     value: Any = None
     position: Position = dataclasses.field(default=(1, 1), compare=False)
+    spelling: str = dataclasses.field(default="", compare=False, repr=False)  # of a name or a call, in a column's name
 
     def walk(self) -> Iterator["Expr"]:
         yield self
@@ -75,6 +77,12 @@ class Expr:
 
 LITERALS = frozenset({"integer", "float", "string", "boolean", "null"})
 NULL = Expr("null")
+TRUE = Expr("boolean", value=True)
+
+
+def literal(value: str | float, position: Position = (1, 1)) -> Expr:
+    op = {int: "integer", float: "float", str: "string", bool: "boolean"}[type(value)]
+    return Expr(op, value=value, position=position)
 
 
 def field(side: int, *path: str | int) -> Expr:

@@ -7,6 +7,7 @@ import math
 import operator
 import re
 from collections.abc import Callable, Hashable
+from decimal import Decimal
 from functools import lru_cache
 from typing import Any
 
@@ -18,10 +19,12 @@ from schemas.partitioner import key_bytes
 MIN_LONG = -(1 << 63)
 MAX_LONG = (1 << 63) - 1
 MAX_RANKED_CHARS = 1024
+MAX_PATTERN_CHARS = 8192
+MAX_MATCH_WORK = 1 << 28  # characters that one use of a pattern may have to read, at the worst
 SHORT_KEY_CHARS = MAX_KEY_BYTES // 4  # text this short fits a key in any script
 ORDERED_TYPES = (int, str, float)
 
-_KINDS = {int: "a number", float: "a number", str: "text", bool: "a boolean", list: "an array", dict: "an object"}
+KINDS = {int: "a number", float: "a number", str: "text", bool: "a boolean", list: "an array", dict: "an object"}
 _NUMBERS = (int, float)
 _sorted_json = msgspec.json.Encoder(order="sorted").encode
 
@@ -32,14 +35,14 @@ class BadValue(Exception):
     """A statement cannot be applied to an event. That row is lost, and reported."""
 
 
-def _shown(value: Any) -> str:
-    return f"{_KINDS[type(value)]} ({msgspec.json.encode(value)[:60].decode(errors='ignore')})"
+def shown(value: Any) -> str:
+    return f"{KINDS[type(value)]} ({msgspec.json.encode(value)[:60].decode(errors='ignore')})"
 
 
 def number(value: Any) -> Any:
     if type(value) is int or type(value) is float or value is None:
         return value
-    raise BadValue(f"expected a number, but found {_shown(value)}")
+    raise BadValue(f"expected a number, but found {shown(value)}")
 
 
 def ordered(value: Any) -> Any:
@@ -49,11 +52,6 @@ def ordered(value: Any) -> Any:
     if len(value) > MAX_RANKED_CHARS:
         raise BadValue(f"min and max take text of up to {MAX_RANKED_CHARS} characters")
     return value
-
-
-def present(value: Any) -> bool | None:
-    """All that count needs of a value."""
-    return None if value is None else True
 
 
 def wrapped(value: Any) -> Any:
@@ -92,7 +90,7 @@ def _comparison(apply: Binary, kinds: tuple[type, ...]) -> Binary:
             return apply(left, right)
         if left is None or right is None:
             return None
-        raise BadValue(f"cannot compare {_shown(left)} with {_shown(right)}")
+        raise BadValue(f"cannot compare {shown(left)} with {shown(right)}")
 
     return checked
 
@@ -117,7 +115,7 @@ def negative(value: Any) -> Any:
 def boolean(value: Any) -> Any:
     if value is None or type(value) is bool:
         return value
-    raise BadValue(f"expected a boolean, but found {_shown(value)}")
+    raise BadValue(f"expected a boolean, but found {shown(value)}")
 
 
 def negation(value: Any) -> bool | None:
@@ -138,7 +136,15 @@ def same(left: Any, right: Any) -> bool:
 
 
 def among(value: Any, *options: Any) -> bool | None:
-    return disjunction(*(equal(value, option) for option in options))
+    """An array among the options stands for its elements."""
+    found: bool | None = False
+    for option in options:
+        is_it = among(value, *option) if type(option) is list and type(value) is not list else equal(value, option)
+        if is_it:
+            return True
+        if is_it is None:
+            found = None
+    return None if value is None else found
 
 
 def between(value: Any, one: Any, other: Any) -> bool:
@@ -146,6 +152,12 @@ def between(value: Any, one: Any, other: Any) -> bool:
         return False
     low, high = (one, other) if at_most(one, other) else (other, one)
     return bool(at_most(low, value) and at_most(value, high))
+
+
+def in_range(value: Any, one: Any, other: Any, with_low: bool, with_high: bool, wanted: bool) -> bool:
+    if not between(value, one, other):
+        return not wanted and None not in (value, one, other)
+    return ((with_low or value != min(one, other)) and (with_high or value != max(one, other))) == wanted
 
 
 def outside(value: Any, one: Any, other: Any) -> bool:
@@ -156,29 +168,70 @@ def outside(value: Any, one: Any, other: Any) -> bool:
 def concatenation(*values: Any) -> str | None:
     for value in values:
         if value is not None and type(value) is not str:
-            raise BadValue(f"|| joins text, but found {_shown(value)}")
+            raise BadValue(f"|| joins text, but found {shown(value)}")
     if None in values:
         return None
-    if sum(map(len, values)) > MAX_ROW_BYTES:
-        raise BadValue(f"|| gives more than {MAX_ROW_BYTES} characters")
+    check_length(sum(map(len, values)), "||")
     return "".join(values)
 
 
+def check_length(chars: int, maker: str) -> None:
+    if chars > MAX_ROW_BYTES:
+        raise BadValue(f"{maker} gives more than {MAX_ROW_BYTES} characters")
+
+
+def text_of(value: Any) -> str:
+    """As Java prints it. Arrays and objects become JSON."""
+    if type(value) is not float:
+        return value if type(value) is str else msgspec.json.encode(value).decode()
+    if 1e-3 <= abs(value) < 1e7 or not value:
+        return repr(value)
+    if not math.isfinite(value):
+        return str(Decimal(value))
+    digits, _, exponent = f"{Decimal(repr(value)).normalize():E}".partition("E")
+    return f"{digits}{'' if '.' in digits else '.0'}E{int(exponent)}"
+
+
+def as_subject(value: Any) -> str:
+    """What like and regexp match."""
+    return value if type(value) is str else text_of(number(value))
+
+
+def pattern_text(pattern: Any) -> str:
+    if type(pattern) is not str:
+        raise BadValue(f"a pattern is text, but found {shown(pattern)}")
+    return pattern
+
+
 @lru_cache(maxsize=1024)
-def _like_pattern(pattern: str) -> re.Pattern[str]:
-    first, *rest = (".".join(map(re.escape, run.split("_"))) for run in pattern.split("%"))
+def _like_pattern(pattern: str, escape: str) -> re.Pattern[str]:
+    runs: list[list[str]] = [[]]
+    chars = iter(pattern)
+    for char in chars:
+        if char == escape:
+            runs[-1].append(re.escape(next(chars, char)))
+        elif char == "%":
+            runs.append([])
+        else:
+            runs[-1].append("." if char == "_" else re.escape(char))
+    first, *rest = map("".join, runs)
     # The earliest match of an inner run is never wrong, so atomic groups rule out backtracking.
     inner = "".join(f"(?>.*?{run})" for run in rest[:-1])
     return re.compile(first + inner + (f".*{rest[-1]}" if rest else ""), re.DOTALL)
 
 
-def like(value: Any, pattern: Any) -> bool | None:
-    if value is None or pattern is None:
-        return None
-    if type(pattern) is not str:
-        raise BadValue(f"a like pattern is text, but found {_shown(pattern)}")
-    text = value if type(value) is str else str(number(value))
-    return _like_pattern(pattern).fullmatch(text) is not None
+def like(value: Any, pattern: Any, escape: str = "\\") -> bool | None:
+    if type(value) is not str or type(pattern) is not str:
+        if value is None or pattern is None:
+            return None
+        value, pattern = as_subject(value), pattern_text(pattern)
+    if len(pattern) > MAX_PATTERN_CHARS or len(value) * len(pattern) > MAX_MATCH_WORK:
+        raise BadValue("the like pattern is too long for this text")
+    return _like_pattern(pattern, escape).fullmatch(value) is not None
+
+
+def widened(value: Any) -> Any:
+    return float(value) if type(value) is int else value
 
 
 def coalesce(*values: Any) -> Any:

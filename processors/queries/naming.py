@@ -1,8 +1,9 @@
 """The name of a column that has no alias: its expression, spelled as Esper spells it."""
 
 from processors.expressions.tree import NULL, Expr
+from processors.expressions.values import text_of
 
-_TESTS = ("=", "!=", "<", "<=", ">", ">=", "is", "in", "between", "not between", "like")
+_TESTS = ("=", "!=", "<", "<=", ">", ">=", "is", "in", "between", "not between", "range", "like", "regexp")
 _LOOSEST_FIRST = (("or",), ("and",), ("not",), _TESTS, ("||",), ("+", "-"), ("*", "/", "%"), ("negative",))
 _BINDING = {op: strength for strength, ops in enumerate(_LOOSEST_FIRST) for op in ops}
 
@@ -20,15 +21,27 @@ def column_name(expr: Expr, context: int = 0) -> str:
 def _spelled(expr: Expr, args: list[str], negation: str) -> str:
     match expr.op:
         case "name":
-            return ".".join(step if isinstance(step, str) else f"${step}" for step in expr.value)
+            return expr.spelling or ".".join(step if isinstance(step, str) else f"${step}" for step in expr.value)
         case "string":
             return f'"{expr.value}"'
         case "integer" | "float" | "boolean":
-            return str(expr.value).lower()
+            return expr.spelling or text_of(expr.value)
         case "null":
             return "null"
         case "*all":
             return "*"
+        case "now":
+            return "current_timestamp()"
+        case "array":
+            return f"{{{','.join(args)}}}"
+        case "cast":
+            return f"cast({args[0]},{expr.spelling})"
+        case "call" if expr.value[0] == "nullable":
+            return ",".join(args)
+        case "call" if expr.value[0] == ".":
+            return args[0] + expr.spelling
+        case "call" if expr.value[0].startswith("."):
+            return f"{args[0]}{expr.value[0]}({','.join(args[1:])})"
         case "call":
             return f"{expr.value[0]}({'distinct ' if expr.value[1] else ''}{','.join(args)})"
         case "negative":
@@ -39,8 +52,10 @@ def _spelled(expr: Expr, args: list[str], negation: str) -> str:
             return f" {expr.op} ".join(args)
         case "is":
             return f"{args[0]} is {negation}{args[1]}"
-        case "like":
-            return f"{args[0]} {negation}like {args[1]}"
+        case "like" | "regexp":
+            return f"{args[0]} {negation}{expr.op} {' escape '.join(args[1:])}"
+        case "range":
+            return f"{args[0]} {'' if expr.args[-1].value else 'not '}between {args[1]} and {args[2]}"
         case "in":
             return f"{args[0]} {negation}in ({','.join(args[1:])})"
         case "between" | "not between":

@@ -6,7 +6,7 @@ from graphlib import CycleError
 
 import msgspec
 
-from processors.expressions.aggregates import SUMMARIES
+from processors.expressions.summaries import SUMMARIES
 from processors.scoring.dictionaries import bounds
 from processors.scoring.formulas import names_in, read_formula
 from processors.scoring.models import load_model

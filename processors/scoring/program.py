@@ -7,8 +7,8 @@ from graphlib import TopologicalSorter
 from math import isfinite
 from typing import Any
 
-from processors.expressions.aggregates import SUMMARIES, Summary
 from processors.expressions.code import Code, Function, indented
+from processors.expressions.summaries import SUMMARIES, Summary
 from processors.expressions.tree import Expr
 from processors.scoring import windows
 from processors.scoring.dictionaries import compile_dictionary

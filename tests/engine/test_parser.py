@@ -33,7 +33,7 @@ def refusal(epl):
         ("select a, ^b as a from S", "two columns are called 'a'"),
         ("select a from S where ^sum(a) > 1", "an aggregate cannot stand in where"),
         ("select ^sum(max(a)) from S", "inside another"),
-        ("select max(^*) from S", "only count takes *"),
+        ("select max(^*) from S", "only count, first, last and window take *"),
         ("select g, count(*) from S group by g having ^v > 1", "having can only use"),
         ("select * from S#time(1) s, ^T t", "a joined stream needs a window"),
         ("select * from S#time(1), ^S#time(2)", "two streams are called 'S'"),

@@ -6,8 +6,8 @@ from contextlib import suppress
 
 import pytest
 
+from processors.expressions.linear_patterns import Pattern
 from processors.scoring.paths import TooCostly, compile_path, parse_path
-from processors.scoring.paths.patterns import Pattern
 from schemas.errors import Refusal
 from tests.commands.processes import CHECKOUT
 from tests.rules.reference import random_document, random_rule

@@ -6,11 +6,26 @@ from typing import Any
 
 from lark import Token, v_args
 
-from processors.expressions.tree import NULL, Expr
+from processors.expressions.java import CLASSES, CONSTANTS
+from processors.expressions.tree import NULL, Expr, literal
 from processors.expressions.values import MAX_LONG
 from processors.periods import UNITS, Period, period_of
-from processors.queries.parsing.base import Builder, at, decimal, unsupported
+from processors.queries.functions import cast_of, check_pattern
+from processors.queries.parsing.base import Builder, at, decimal
 from schemas.errors import QueryError
+
+# Their methods are refused by name, and not taken for those of a field.
+_OTHER_CLASSES = {"System", "Runtime", "Class", "Thread", "Float", "Character", "Arrays", "UUID", "Calendar"}
+
+
+def _step(token: Token) -> str | int:
+    if token.type == "INDEX":
+        return token[2:] if token.startswith("$$") else int(token[1:])
+    return int(token) if token.type == "NUMBER" else str(token)
+
+
+def _spelled_step(token: Token) -> str:
+    return f"[{token}]" if token.type == "NUMBER" else f".{token}"
 
 
 def _operation(op: str, *args: Expr, negated: Token | None = None) -> Expr:
@@ -20,13 +35,8 @@ def _operation(op: str, *args: Expr, negated: Token | None = None) -> Expr:
 
 @v_args(inline=True)
 class ExpressionBuilder(Builder):
-    arguments = branches = Builder.gathered
-    formula = bracketed = Builder.passed
-
-    def _refused(self, word: Token) -> None:
-        raise unsupported(word.type.lower(), at(word))
-
-    CAST = CURRENT_TIMESTAMP = REGEXP = _refused
+    arguments = call_arguments = branches = Builder.gathered
+    formula = bracketed = range_end = Builder.passed
 
     def period(self, *parts: Token) -> Period:
         months = ms = Decimal(0)
@@ -62,8 +72,22 @@ class ExpressionBuilder(Builder):
     def between(self, value: Expr, negated: Token | None, low: Expr, high: Expr) -> Expr:
         return _operation("not between" if negated else "between", value, low, high)
 
-    def like(self, value: Expr, negated: Token | None, pattern: Expr) -> Expr:
-        return _operation("like", value, pattern, negated=negated)
+    def like(self, value: Expr, negated: Token | None, pattern: Expr, escape: Token | None) -> Expr:
+        if escape and len(self.string(escape).value) != 1:
+            raise QueryError("escape takes one character", *at(escape))
+        return _operation("like", value, pattern, *([self.string(escape)] if escape else []), negated=negated)
+
+    def regexp(self, value: Expr, negated: Token | None, pattern: Expr) -> Expr:
+        check_pattern(pattern)
+        return _operation("regexp", value, pattern, negated=negated)
+
+    def open_range(
+        self, value: Expr, negated: Token | None, low: Expr, high: Expr, end: Token, with_low: bool = False
+    ) -> Expr:
+        return _operation("range", value, low, high, *map(literal, (with_low, end == "]", not negated)))
+
+    def closed_range(self, value: Expr, negated: Token | None, low: Expr, high: Expr, end: Token) -> Expr:
+        return self.open_range(value, negated, low, high, end, with_low=True)
 
     def concatenation(self, *args: Expr) -> Expr:
         return _operation("||", *args)
@@ -91,21 +115,56 @@ class ExpressionBuilder(Builder):
     def name(self, token: Token) -> Token:
         return token.update(value=token.strip("`"))
 
+    def subscript(self, number: Token) -> Token:
+        if not number.isdigit() or len(number) > 9:
+            raise QueryError("an index is a whole number", *at(number))
+        return number
+
     def path(self, *steps: Token) -> Expr:
-        def step(token: Token) -> str | int:
-            if token.type != "INDEX":
-                return str(token)
-            return token[2:] if token.startswith("$$") else int(token[1:])
+        path: Any = tuple(map(_step, steps))
+        if path in CONSTANTS:
+            return literal(CONSTANTS[path], at(steps[0]))
+        return Expr("name", (), path, at(steps[0]), "".join(map(_spelled_step, steps))[1:])
 
-        return Expr("name", value=tuple(map(step, steps)), position=at(steps[0]))
+    def whole_event(self, token: Token) -> Expr:
+        if token.type == "STAR":
+            return Expr("*all", position=at(token))
+        return Expr("name", (), (str(token),), at(token), f"{token}.*")
 
-    def call(self, path: Expr, distinct: Token | None, *rest: Any) -> Expr:
-        if len(path.value) > 1:
-            raise unsupported("a method call", path.position)
-        args = rest[0] or ()
-        if isinstance(args, Token):
-            args = (Expr("*all", position=at(args)), *filter(None, rest[1:]))
-        return Expr("call", args, (path.value[0].lower(), bool(distinct)), path.position)
+    def call(self, path: Expr, distinct: Token | None, args: tuple[Expr, ...] | None) -> Expr:
+        """A method's name is ".name", and its object is the first argument. A static one's is "Class.name"."""
+        if path.op != "name" or not isinstance(name := path.value[-1], str):
+            raise path.mistake("this is no function")
+        owner, args = path.value[:-1], args or ()
+        if not owner:
+            name = name.lower()
+        elif (len(owner) > 2 and owner[0] == "java") or (len(owner) == 1 and owner[0] in CLASSES | _OTHER_CLASSES):
+            name = path.spelling
+        else:
+            name, args = f".{name}", (Expr("name", (), owner, path.position, path.spelling.rpartition(".")[0]), *args)
+        return Expr("call", args, (name, bool(distinct)), path.position)
+
+    def method(self, owner: Expr, name: Token, args: tuple[Expr, ...] | None) -> Expr:
+        return Expr("call", (owner, *(args or ())), (f".{name}", False), owner.position)
+
+    def member(self, owner: Expr, step: Token) -> Expr:
+        spelling = _spelled_step(step) + ("()" if isinstance(_step(step), str) else "")
+        return Expr("call", (owner, literal(_step(step))), (".", False), owner.position, spelling)
+
+    def rate(self, period: Period, condition: Expr | None) -> Expr:
+        if period.months:
+            raise QueryError("rate takes a period without months or years")
+        seconds = Expr("float", value=period.ms / 1000, spelling=f"{period.ms / 1000:g} seconds")
+        return Expr("call", (seconds, *filter(None, [condition])), ("rate", False))
+
+    def cast(self, value: Expr, type_name: Token) -> Expr:
+        return cast_of(value, literal(str(type_name), at(type_name)))
+
+    def now(self, token: Token) -> Expr:
+        return Expr("now", position=at(token))
+
+    def array(self, elements: tuple[Expr, ...] | None) -> Expr:
+        return _operation("array", *elements) if elements else Expr("array")
 
     def case(self, keyword: Token, subject: Expr | None, branches: tuple[Expr, ...], otherwise: Expr | None) -> Expr:
         args = (*branches, otherwise or NULL)

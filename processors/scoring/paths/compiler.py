@@ -6,9 +6,9 @@ from itertools import count, takewhile
 from typing import Any
 
 from processors.expressions.code import Code, indented
+from processors.expressions.linear_patterns import SHORT_TEXT_CHARS, Pattern
 from processors.scoring.paths import running
 from processors.scoring.paths.parsing import parse_path
-from processors.scoring.paths.patterns import SHORT_TEXT_CHARS, Pattern
 from processors.scoring.paths.tree import Comparison, Descent, Everything, Literal, Logic, Query, Step, Test, Where
 
 Rule = Callable[..., Any]  # takes a document; an indefinite one may also be given an allowance to share

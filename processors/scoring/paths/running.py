@@ -7,7 +7,7 @@ gives the same outcome.
 
 from typing import Any
 
-from processors.scoring.paths.patterns import Pattern
+from processors.expressions.linear_patterns import Pattern
 from schemas.errors import Refusal
 
 MAX_RUN_STEPS = 1_000_000

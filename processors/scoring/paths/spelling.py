@@ -10,7 +10,7 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
-from processors.scoring.paths.patterns import Pattern
+from processors.expressions.linear_patterns import Pattern
 from schemas.errors import Refusal
 
 MAX_RULE_CHARS = 2048
