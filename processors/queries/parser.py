@@ -1,9 +1,12 @@
 """EPL text to statements."""
 
+import zlib
+from contextlib import suppress
 from functools import cache, lru_cache
 from importlib.resources import files
 from typing import Any
 
+import platformdirs
 from lark import Lark, UnexpectedCharacters, UnexpectedToken
 
 from processors.expressions.tree import Expr
@@ -70,4 +73,10 @@ def _spelled(terminal: str) -> str | None:
 @cache
 def _parser() -> Lark:
     parts = (files(parsing).joinpath(f"{part}.lark").read_text() for part in ("statements", "patterns", "expressions"))
-    return Lark("".join(parts), parser="lalr", start=["single", "script", "formula"], transformer=_Builder())
+    grammar = "".join(parts)
+    # Building the tables takes half of a short command's time. Lark does without a cache that it cannot use.
+    folder = platformdirs.user_cache_path("headrace")
+    with suppress(OSError):
+        folder.mkdir(parents=True, exist_ok=True)
+    tables = str(folder / f"grammar-{zlib.crc32(grammar.encode()):08x}")
+    return Lark(grammar, parser="lalr", start=["single", "script", "formula"], transformer=_Builder(), cache=tables)
