@@ -11,8 +11,11 @@ _BOOLEANS = {"true": True, "false": False}
 _IDENTIFIER_NAME = re.compile(r"(?i:(?:^|[\W_])(?:id|no|nr|key|sku|zip|phone|version)|code)$|[a-z]I[dD]$")
 # Leading zeros, a telephone number, or more digits than 64 bits hold.
 _IDENTIFIER = re.compile(r"0\d+|\+\d{7,}|9\d{18}|\d{20,}")
-_PLAIN_INTEGERS = re.compile(r"(?:(?:0|-?[1-9]\d{0,17})\n)*+", re.ASCII)
-_PLAIN_FLOATS = re.compile(r"(?:-?(?:0|[1-9]\d{0,17})(?:\.\d+)?\n)*+", re.ASCII)
+# Many cells at once, each on a line: the usual case, and much the quickest.
+_PLAIN_CELLS = r"(?:(?:-?(?:0|[1-9]\d{0,17})%s)?\n)*+"
+_PLAIN_INTEGERS = re.compile(_PLAIN_CELLS % "", re.ASCII)
+_MARKS: dict[Decimal, str] = {"point": ".", "comma": ","}
+_PLAIN_FLOATS = {name: re.compile(_PLAIN_CELLS % rf"(?:[{mark}]\d+)?", re.ASCII) for name, mark in _MARKS.items()}
 _GROUP_MARKS = " '\u2019\u00a0\u202f"
 _CURRENCIES = "$€£¥"
 _NEGATIVE = re.compile(r"\((.+)\)|[-\u2212](.+)|(.+)-")
@@ -58,11 +61,12 @@ class Column:
     def survey(self, lines: Sequence[int], cells: Sequence[str]) -> None:
         if self._is_text:
             return
-        if _all_match(_PLAIN_INTEGERS, cells) or (self.votes["point"] and _all_match(_PLAIN_FLOATS, cells)):
-            self._numbers += len(cells)
-            if dots := "".join(cells).count("."):
-                self.votes["point"] += dots
-                self._fractions.add("point")
+        decimal = max(self.votes, key=self.votes.__getitem__)
+        if joined := _joined(cells, _PLAIN_FLOATS[decimal] if self.votes[decimal] else _PLAIN_INTEGERS):
+            self._numbers += len(cells) - cells.count("")
+            if fractions := joined.count(_MARKS[decimal]):
+                self.votes[decimal] += fractions
+                self._fractions.add(decimal)
             return
         for line, cell in zip(lines, cells, strict=True):
             self._survey_cell(line, cell)
@@ -89,7 +93,7 @@ class Column:
     def converter(self, decimal: Decimal) -> Callable[[Sequence[str]], list[Any]]:
         """It gives an `OddCell` in place of a cell that it cannot convert."""
         kind = float if decimal in self._fractions else int
-        plain = _PLAIN_FLOATS if kind is float and decimal == "point" else _PLAIN_INTEGERS
+        plain = _PLAIN_FLOATS[decimal] if kind is float else _PLAIN_INTEGERS
 
         def number(cell: str) -> Any:
             if cell.lower() in _MISSING:
@@ -99,14 +103,18 @@ class Column:
                 return OddCell(f"'{cell[:80]}' is not a number, as the rest of the column '{self.name}' is")
             return kind(value)
 
+        def numbers(cells: Sequence[str]) -> list[Any]:
+            if joined := _joined(cells, plain):
+                return [kind(cell) if cell else None for cell in joined.replace(",", ".").splitlines()]
+            return list(map(number, cells))
+
         if self.is_numeric:
-            return lambda cells: list(map(kind if _all_match(plain, cells) else number, cells))
+            return numbers
         if self._booleans and not (self._is_text or self._others or self._numbers):
             return lambda cells: [_BOOLEANS.get(cell.lower()) for cell in cells]
         return lambda cells: [cell or None for cell in cells]
 
 
-def _all_match(pattern: re.Pattern[str], cells: Sequence[str]) -> bool:
-    """One call for many cells is much the quickest."""
+def _joined(cells: Sequence[str], pattern: re.Pattern[str]) -> str | None:
     joined = "\n".join(cells) + "\n"
-    return bool(pattern.fullmatch(joined)) and joined.count("\n") == len(cells)
+    return joined if pattern.fullmatch(joined) and joined.count("\n") == len(cells) else None

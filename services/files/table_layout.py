@@ -11,7 +11,8 @@ from services.files.options import Options, folded, spelled_like
 
 COMMENTS = ("# ", "```")
 
-_SEPARATORS = "\t;|,"  # the likelier that text holds one, the later it wins a tie
+_SEPARATORS = "\t;|,"  # the earlier wins a tie
+_TITLE_ROWS = 30
 _NO_SEPARATOR = "\x1f"
 _DECLARATION = re.compile(r'"?sep=(.)"?\s*$', re.IGNORECASE)
 _VALUE = re.compile(r"[-+]?\d[\d\s.,:/TZ+-]*")  # a number or a date, which no header has
@@ -31,7 +32,7 @@ def find_layout(file: str, head: list[str], options: Options) -> Layout:
     declared = _DECLARATION.match(head[0])
     # A blank line in place of a comment keeps the numbering.
     lines = ["\n" if line.startswith(COMMENTS) or _DECLARATION.match(line) else line for line in head]
-    separator = options.separator or (declared[1] if declared else _likeliest_separator(lines))
+    separator = options.separator or (declared[1] if declared else _likeliest_separator(lines, options))
     rows = _rows(lines, separator)
     if not rows:
         raise Failure(f"{file} holds neither JSON nor a table")
@@ -62,17 +63,20 @@ def _rows(lines: list[str], separator: str) -> Rows:
     return rows
 
 
-def _likeliest_separator(lines: list[str]) -> str:
-    """The one that gives the most rows of one width."""
+def _likeliest_separator(lines: list[str], options: Options) -> str:
+    """The one that sets a known name apart, and then gives the most rows of one width."""
 
-    def evenness(separator: str) -> int:
-        widths = [len(cells) for _, cells in _rows(lines, separator)]
-        count = max(Counter(width for width in widths if width > 1).values(), default=0)
+    def merit(separator: str) -> tuple[bool, int, bool]:
+        rows = [cells for _, cells in _rows(lines, separator)]
+        split = [cells for cells in rows if len(cells) > 1]
+        even = max(Counter(map(len, split)).values(), default=0)
         # If the first row lacks it, a separator has to be in most rows, or in the last ones.
-        return count if count and (widths[0] > 1 or 2 * count > len(widths) or min(widths[-2:]) > 1) else 0
+        if not split or not (len(rows[0]) > 1 or 2 * even > len(rows) or rows[-2:] == split[-2:]):
+            return False, 0, False
+        return any(_known(cells, options) for cells in split[:_TITLE_ROWS]), even, len(rows[0]) > 1
 
-    best = max(_SEPARATORS, key=evenness)
-    return best if evenness(best) else _NO_SEPARATOR
+    best = max(_SEPARATORS, key=merit)
+    return best if any(merit(best)) else _NO_SEPARATOR
 
 
 def _header(rows: Rows, options: Options) -> tuple[int, list[str]]:
@@ -88,7 +92,7 @@ def _header(rows: Rows, options: Options) -> tuple[int, list[str]]:
 
     # A row below the first row of values is data, whatever it says.
     values = [place for place, row in enumerate(rows) if sum(map(bool, map(_VALUE.fullmatch, row[1]))) > 1]
-    return max(rows[: min([*values, 30]) + 1], key=merit)
+    return max(rows[: min([*values, _TITLE_ROWS]) + 1], key=merit)
 
 
 def _known(cells: list[str], options: Options) -> int:

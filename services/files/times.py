@@ -8,6 +8,8 @@ from functools import lru_cache
 from typing import Any
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
+from dateutil import parser
+
 from schemas.errors import Refusal
 from schemas.limits import MAX_TIME_MS
 from services.failure import Failure
@@ -38,6 +40,7 @@ class Times:
             raise Failure(f"--time-zone {options.time_zone} is unknown; write it like Europe/Berlin") from None
         self._day_first = {"day-first": True, "month-first": False}.get(options.time_format or "")
         self._unit = options.time_format if options.time_format and self._day_first is None else _unit(name, sample)
+        self._hour = lru_cache(1 << 16)(self._read_hour)
 
     def read(self, value: Any) -> int:
         """Raises a `Refusal`, or `Undecided`."""
@@ -84,9 +87,12 @@ class Times:
         if clock := _CLOCK.search(text):
             past_hour = int(clock[2]) * 60_000 + _scaled(float((clock[3] or "0").replace(",", ".")), 1000)
             text = f"{text[: clock.end(1)]}:00{text[clock.end() :]}"
+        return self._hour(text) + past_hour
+
+    def _read_hour(self, text: str) -> int:
         if date := _NUMERIC_DATE.search(text):
             text = f"{text[: date.start()]}{self._year_first(date)}{text[date.end() :]}"
-        return _parse(text, self._zone) + past_hour
+        return _parse(text, self._zone)
 
     def _year_first(self, date: re.Match[str]) -> str:
         first, second = int(date[1]), int(date[3])
@@ -130,10 +136,7 @@ def _milliseconds(moment: datetime) -> int:
     return _scaled(moment.timestamp(), 1000)
 
 
-@lru_cache(maxsize=1 << 16)
 def _parse(text: str, zone: tzinfo) -> int:
-    from dateutil import parser  # slow to import
-
     def known_zone(name: str | None, offset: int | None) -> Any:
         if name and offset is None:
             raise Refusal(f"has the zone {name}, which may mean several; write an offset such as +02:00")

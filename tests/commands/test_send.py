@@ -99,3 +99,11 @@ def test_retries_are_bounded():
 def test_a_missing_file_or_query_is_one_line(client):
     assert "absent.jsonl: No such file" in error_line(headrace("send", "Orders", "absent.jsonl", **client))
     assert "no query named absent" in error_line(headrace("tail", "absent", **client))
+
+
+def test_a_table_takes_the_names_of_the_stream_and_its_queries_and_goes_in_time_order(client, received):
+    table = "Orders\n\nShop;ID;Day\n1;007;14.03.2024\n;8;15.03.2024\n1;9;02.03.2024\n1;10;\n"
+    sent = headrace("send", "-", "--stream", "Orders", "--time-field", "day", stdin=table, **client)
+    assert (sent.returncode, sent.stdout) == (1, "Orders: 2 accepted, 2 rejected\n")
+    assert sorted(line.split(": ")[0] for line in sent.stderr.splitlines()) == ["<stdin>:5", "<stdin>:7"]
+    assert received() == ["9", "007"]
