@@ -10,6 +10,7 @@ from ingest.catalog import CatalogView
 from ingest.event_api.recorder import Recorder
 from ingest.intake import Intake
 from ingest.keys import Keys
+from ingest.norikra.subscriptions import Subscriptions
 from ingest.registry import Registry
 from ingest.results.reader import ResultReader
 from ingest.scoring.activity import Activity
@@ -25,6 +26,7 @@ class Gateway:
     topics: Topics
     catalog: CatalogView
     planner: Planner
+    subscriptions: Subscriptions
     compile_path: PathCompiler
     keys: Keys
     buffer: Buffer

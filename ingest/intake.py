@@ -1,7 +1,7 @@
 """The way onto the events topic for a request that names its stream."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 
 import msgspec
@@ -20,10 +20,12 @@ from ingest.registry import Registry
 from ingest.routing import EventText, Rejection, Routed, batch_id, route
 from ingest.store import EventStore
 from schemas.activity import ACTIVITY_STREAM, SCORING_STREAMS, BidLog, read_head
-from schemas.catalog import Stream
+from schemas.catalog import App, Stream
 from schemas.errors import Refusal, Unavailable
 from schemas.event_store import DELETIONS_STREAM, EVENTS_STREAM, STORE_STREAMS, Deletion
 from schemas.events import Event
+
+Watcher = Callable[[App, str, Sequence[EventText], int], Awaitable[None]]  # the app, a stream, its events, their size
 
 
 class Intake:
@@ -44,6 +46,11 @@ class Intake:
         self._store = store
         self._recorder = recorder
         self._scoring_topics = scoring_topics
+        self._watchers: dict[str, Watcher] = {}
+
+    def watch(self, app: str, watcher: Watcher) -> None:
+        """It is shown the events that `take` is about to store on the app's own streams."""
+        self._watchers[app] = watcher
 
     async def take(
         self, grant: Grant, name: str, texts: Sequence[EventText], body: bytes, idempotency_key: str | None
@@ -84,6 +91,8 @@ class Intake:
             stream, check = entries.stream(name), check_head if name == ACTIVITY_STREAM else _check_bid_log
         else:
             stream, check = await self._stream(app, name), None
+            if watcher := self._watchers.get(app):
+                await watcher(self._catalog.held().app(app), name, texts, size)
         routed = await work_on(size, lambda: route(app, name, stream, texts, self._partitions, batch, check))
         await self.store(routed)
         if routed.rejected:

@@ -14,6 +14,7 @@ REQUEST_SECONDS = Histogram(
 )
 EVENTS_ACCEPTED = Counter("headrace_events_accepted", "Events that Kafka confirmed, with repeats", registry=REGISTRY)
 EVENTS_REJECTED = Counter("headrace_events_rejected", "Events refused at the door", registry=REGISTRY)
+NORIKRA_BAD_VALUES = Counter("headrace_norikra_bad_values", "Values not of their declared type", registry=REGISTRY)
 ENVELOPES = Counter("headrace_envelopes", "Records sent to the events topic", registry=REGISTRY)
 BUFFER_BYTES = Gauge("headrace_buffer_bytes", "Request bodies held in memory", registry=REGISTRY)
 RESULT_READERS = Gauge("headrace_result_readers", "Result pages and event streams being served", registry=REGISTRY)

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from collections.abc import Sequence
 from contextlib import suppress
 
 from confluent_kafka import IsolationLevel, KafkaException, TopicPartition
@@ -22,7 +23,7 @@ class Offsets:
     def __init__(self, cluster: Cluster) -> None:
         self._client = AdminClient(cluster.client_config(), logger=_log)
         self._known_topic = cluster.topics.catalog
-        self._refreshes: dict[str, asyncio.Task[None]] = {}
+        self._refreshes: dict[str | None, asyncio.Task[None]] = {}
 
     async def connect(self) -> None:
         """Comes first: the client loses a look-up that is under way when it drops its bootstrap connection."""
@@ -33,42 +34,50 @@ class Offsets:
 
     async def ends(self, topic: str, partitions: int) -> list[int]:
         """For each partition, how far a `read_committed` consumer can read."""
-        return await self._look_up(topic, partitions, OffsetSpec.latest())  # type: ignore[no-untyped-call]
+        return (await self.ends_of([topic], partitions))[0]
+
+    async def ends_of(self, topics: Sequence[str], partitions: int) -> list[list[int]]:
+        found = await self._look_up(topics, partitions, OffsetSpec.latest())  # type: ignore[no-untyped-call]
+        return [found[start : start + partitions] for start in range(0, len(found), partitions)]
 
     async def first_since(self, topic: str, partitions: int, time_ms: int) -> list[int]:
         """For each partition, the offset of the first record of that time or later, or -1."""
-        return await self._look_up(topic, partitions, OffsetSpec.for_timestamp(time_ms))
+        return await self._look_up([topic], partitions, OffsetSpec.for_timestamp(time_ms))
 
-    async def _look_up(self, topic: str, partitions: int, spec: OffsetSpec) -> list[int]:
+    async def _look_up(self, topics: Sequence[str], partitions: int, spec: OffsetSpec) -> list[int]:
+        topic = topics[0] if len(topics) == 1 else None
         try:
             async with asyncio.timeout(LOOKUP_TIMEOUT_S):
                 try:
-                    return await self._ask_leaders(topic, partitions, spec)
+                    return await self._ask_leaders(topics, partitions, spec)
                 except KafkaException:
                     await asyncio.shield(self._refresh(topic))
-                    return await self._ask_leaders(topic, partitions, spec)
+                    return await self._ask_leaders(topics, partitions, spec)
         except KafkaException as error:
             raise _unavailable(error) from None
         except TimeoutError:
             self._refresh(topic)
             raise Unavailable("Kafka did not answer in time") from None
 
-    async def _ask_leaders(self, topic: str, partitions: int, spec: OffsetSpec) -> list[int]:
+    async def _ask_leaders(self, topics: Sequence[str], partitions: int, spec: OffsetSpec) -> list[int]:
         self._client.poll(0)  # connection errors and log lines queue up until they are polled
-        wanted = [TopicPartition(topic, partition) for partition in range(partitions)]
+        wanted = [TopicPartition(topic, partition) for topic in topics for partition in range(partitions)]
         replies = self._client.list_offsets(
             dict.fromkeys(wanted, spec), isolation_level=IsolationLevel.READ_COMMITTED, request_timeout=LOOKUP_TIMEOUT_S
         )
-        found = await asyncio.gather(*(asyncio.wrap_future(replies[partition]) for partition in wanted))
-        return [reply.offset for reply in found]
+        # They are settled together, and a wait for each would wake the event loop as often.
+        return [
+            (reply.result() if reply.done() else await asyncio.wrap_future(reply)).offset
+            for reply in map(replies.__getitem__, wanted)
+        ]
 
-    def _refresh(self, topic: str) -> asyncio.Task[None]:
+    def _refresh(self, topic: str | None) -> asyncio.Task[None]:
         """After an election the client would go on asking the leaders that it has cached, for many minutes."""
         if topic not in self._refreshes:
             self._refreshes[topic] = asyncio.create_task(self._fetch_leaders(topic))
         return self._refreshes[topic]
 
-    async def _fetch_leaders(self, topic: str) -> None:
+    async def _fetch_leaders(self, topic: str | None) -> None:
         try:
             with suppress(KafkaException):  # the next look-up reports it
                 await asyncio.to_thread(self._client.list_topics, topic, LOOKUP_TIMEOUT_S)

@@ -51,7 +51,7 @@ class AsyncProducer:
         except KafkaException as error:
             raise _unavailable(error.args[0]) from None
 
-    def send(self, topic: str, partition: int, value: bytes, key: bytes | None = None) -> asyncio.Future[int]:
+    def send(self, topic: str, partition: int, value: bytes | None, key: bytes | None = None) -> asyncio.Future[int]:
         """Gives the stored record's timestamp, or `Unavailable`, in which case it may still have been stored."""
         delivery: asyncio.Future[int] = self._loop.create_future()
 

@@ -43,3 +43,8 @@ MAX_WINDOW_PARTS = 1000  # the events of a count window, and the panes of a slid
 MAX_KEPT_CHARS = 1024  # of a text that a profile keeps
 MAX_PROFILE_BYTES = 4 * MIB  # as its aggregates could make it at the worst
 OUTCOME_MEMORY_MS = 60_000  # how long the scores of a request's events can be read
+
+MAX_NORIKRA_BODY_BYTES = 32 * MIB  # its command line sends 10,000 events at a time, whatever their size
+MAX_NORIKRA_NAME_CHARS = 1024  # of a target, query or group
+MAX_TARGET_FIELDS = 1000  # that are recorded; events may have more
+MAX_FIELD_NAME_CHARS = 256  # likewise

@@ -38,6 +38,7 @@ class Need(msgspec.Struct, frozen=True, array_like=True):
 
     targets: tuple[str, ...]
     field: str
+    nullable: bool
 
 
 class Survey(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -94,6 +95,36 @@ class NorikraPatch(msgspec.Struct, frozen=True, omit_defaults=True):
             for name, target in self.targets.items()
         }
         return Norikra(patched(before.targets, targets), patched(before.subscriptions, self.subscriptions))
+
+
+class StatsField(msgspec.Struct, frozen=True):
+    type: str
+    optional: bool | None = False
+
+
+class StatsTarget(msgspec.Struct, frozen=True):
+    name: str
+    fields: dict[str, StatsField] | None = None
+    auto_field: bool | None = None
+
+
+class StatsQuery(msgspec.Struct, frozen=True):
+    name: str
+    expression: str
+    group: str | None = None
+    suspended: bool = False
+
+
+class Stats(msgspec.Struct, frozen=True):
+    """The file of Norikra's --stats, or of `norikra-client admin stats`."""
+
+    targets: list[StatsTarget] = []
+    queries: list[StatsQuery] = []
+
+
+class Outcome(msgspec.Struct, frozen=True):
+    subject: str
+    action: str | None  # create, change, delete or unchanged; None for an entry that the file lacks and that is left
 
 
 def escaped(key: str) -> str:

@@ -1,11 +1,12 @@
 """What the gateway and the workers need of parts that they may not import. `services` supplies them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, Protocol
 
 import msgspec
 
 from schemas.catalog import App, History, Stream
+from schemas.norikra import Dialect, Survey
 from schemas.scoring import ScoringPatch
 
 # Turns a JSONPath rule into a function of a document. Both raise `Refusal`.
@@ -41,6 +42,22 @@ class Planner(Protocol):
         """
 
     def outline(self, app: App, name: str) -> QueryOutline: ...
+
+
+Translation = tuple[str, Dialect]  # a statement, and how to read it
+
+
+class NorikraPlanner(Protocol):
+    """As `Planner`, for queries that are registered through Norikra's ports."""
+
+    def survey(self, epl: str, loopback: str | None) -> Survey: ...
+
+    def put_queries(self, app: App, changes: Mapping[str, Translation | None], changed: str | None, at: int) -> App:
+        """Starts them afresh, or with None deletes them. Only the mistakes of `changed` have a position."""
+
+    def put_stream(self, app: App, name: str, stream: Stream | None, *, reset: bool, at: int) -> App: ...
+
+    def written_streams(self, app: App) -> set[str]: ...
 
 
 class CatalogFeed(Protocol):

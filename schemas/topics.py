@@ -29,6 +29,10 @@ class Topics:
         return f"{self.prefix}.catalog"
 
     @property
+    def cursors(self) -> str:
+        return f"{self.prefix}.cursors"
+
+    @property
     def worker_group(self) -> str:
         return f"{self.prefix}.workers"
 

@@ -18,6 +18,7 @@ from schemas.cluster import Cluster
 from schemas.envelope import Barrier
 from schemas.errors import Refusal, Unavailable
 from schemas.limits import MAX_CHANGE_BYTES, MAX_STREAMS, MIB, ROUTING_LEASE_MS
+from schemas.norikra import NorikraPatch
 from schemas.scoring import ScoringPatch, difference
 from schemas.wire import pack
 from services.catalog_tail import CatalogTail
@@ -158,21 +159,22 @@ class CatalogLog:
             if len(pack(patch)) > MAX_CHANGE_BYTES:
                 raise Refusal(f"one change may put at most {MAX_CHANGE_BYTES // MIB} MiB of entries")
             await asyncio.to_thread(ensure_scores_topic, self._cluster, self._partitions, name)
-        queries = [query for query, entry in difference(app.queries, rehearsed.queries).items() if entry is not None]
-        await asyncio.to_thread(ensure_app_topics, self._cluster, self._partitions, name, queries)
+        # A query that waits gets its topic now, which spares the `send` that will start it.
+        ready, needed = ({*each.queries, *each.norikra.subscriptions} for each in (app, rehearsed))
+        if needed - ready or name not in catalog.apps:
+            await asyncio.to_thread(ensure_app_topics, self._cluster, self._partitions, name, needed - ready)
         await self.sync()
         catalog = self.history.current
         if catalog.app(name) != app:
             return None
 
         proposal = _new_proposal()
+        change = _change(proposal, catalog, name, rehearsed)
+        if _concerns_no_worker(change, app):
+            return rehearsed if await self._decide(change) else None
         async with self._barriers(proposal, catalog) as cut:
             revised = await asyncio.to_thread(plan, app, cut)
-            streams, changed = difference(app.streams, revised.streams), difference(app.queries, revised.queries)
-            scoring = _scoring_patch(app, revised)
-            accepted = await self._decide(
-                Change(proposal, catalog.version, cut, name, streams, changed, scoring=scoring)
-            )
+            accepted = await self._decide(replace(_change(proposal, catalog, name, revised), cut=cut))
         return revised if accepted else None
 
     @asynccontextmanager
@@ -203,12 +205,32 @@ class CatalogLog:
         self._history.append(entry)
         if isinstance(entry, Change) and entry.app is not None and self._history.current is not before:
             known = before.app(entry.app).streams
-            if any(name in known for name in entry.streams) or (entry.scoring and entry.scoring.fields):
+            rerouted = any(name in known and known[name] != (new or Stream()) for name, new in entry.streams.items())
+            if rerouted or (entry.scoring and entry.scoring.fields):
                 self._leases_end[entry.app] = time.monotonic() + ROUTING_LEASE_MS / 1000
 
 
 def _new_proposal() -> str:
     return uuid.uuid4().hex
+
+
+def _change(proposal: str, catalog: Catalog, name: str, after: App) -> Change:
+    before = catalog.app(name)
+    return Change(
+        proposal,
+        catalog.version,
+        app=name,
+        streams=difference(before.streams, after.streams),
+        queries=difference(before.queries, after.queries),
+        scoring=_scoring_patch(before, after),
+        norikra=None if before.norikra == after.norikra else NorikraPatch.between(before.norikra, after.norikra),
+    )
+
+
+def _concerns_no_worker(change: Change, app: App) -> bool:
+    """Workers take an unknown stream as keyless, and read nothing of Norikra's targets and waiting queries."""
+    only_opens = all(stream == Stream() and name not in app.streams for name, stream in change.streams.items())
+    return only_opens and change.norikra is not None and not change.queries and not change.scoring
 
 
 def _retention(catalog: Catalog, app: str) -> Retention | None:

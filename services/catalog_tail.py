@@ -1,104 +1,27 @@
 """Follows the catalog's topic."""
 
-import asyncio
 import logging
-import threading
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Self
 
 import msgspec
-from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, Message, TopicPartition
+from confluent_kafka import Message
 
-from ingest.offsets import LOOKUP_TIMEOUT_S, Offsets
+from ingest.tail import Tail
 from schemas.catalog import ENTRY, Abandon, Change
 from schemas.cluster import Cluster
-from schemas.errors import Unavailable, UnknownFormat
-from schemas.wire import FORMAT, unpack
+from schemas.wire import unpack
 
 _log = logging.getLogger(__name__)
 
-_FIRST_READ_TIMEOUT_S = 60.0
-_POLL_S = 0.2
 
-
-class CatalogTail:
-    """Hands each entry to `on_entry`, in order and on the event loop. On entry it has read the whole log."""
+class CatalogTail(Tail):
+    """Hands each entry to `on_entry`."""
 
     def __init__(self, cluster: Cluster, on_entry: Callable[[Change | Abandon], None]) -> None:
+        super().__init__(cluster, cluster.topics.catalog)
         self.prepare: Callable[[Change], None] | None = None
-        self._cluster = cluster
         self._on_entry = on_entry
-        self._offsets = Offsets(cluster)
-        self._position = 0
-        self._advanced = asyncio.Event()
-        self._failure: UnknownFormat | None = None
-        self._closing = threading.Event()
-        self._asking = asyncio.Lock()
-        self._next_lookup: asyncio.Task[int] | None = None
-
-    async def __aenter__(self) -> Self:
-        await self._offsets.connect()
-        loop = asyncio.get_running_loop()
-        self._thread = threading.Thread(target=self._follow, args=[loop], name="catalog-tail", daemon=True)
-        self._thread.start()
-        try:
-            await self.sync(_FIRST_READ_TIMEOUT_S)
-        except BaseException:
-            await self.__aexit__()
-            raise
-        return self
-
-    async def __aexit__(self, *_: object) -> None:
-        self._closing.set()
-        await asyncio.to_thread(self._thread.join)
-
-    def check(self) -> None:
-        if self._failure is not None:
-            raise self._failure
-
-    async def sync(self, timeout_s: float = LOOKUP_TIMEOUT_S) -> None:
-        """Return once all that the log held at the call has been handed on."""
-        # A look-up that is under way may miss a write made just before this call, so callers share the next one.
-        if self._next_lookup is None:
-            self._next_lookup = asyncio.create_task(self._look_up_end())
-            self._next_lookup.add_done_callback(lambda task: task.cancelled() or task.exception())
-        try:
-            async with asyncio.timeout(timeout_s):
-                end = await asyncio.shield(self._next_lookup)
-                await self.until(lambda: self._position >= end)
-        except TimeoutError:
-            raise Unavailable("Kafka did not answer in time") from None
-
-    async def until(self, reached: Callable[[], bool]) -> None:
-        self.check()
-        while not reached():
-            await self._advanced.wait()
-            self.check()
-
-    async def _look_up_end(self) -> int:
-        async with self._asking:
-            self._next_lookup = None
-            return (await self._offsets.ends(self._cluster.topics.catalog, 1))[0]
-
-    def _follow(self, loop: asyncio.AbstractEventLoop) -> None:
-        consumer = Consumer(
-            self._cluster.client_config()
-            | {
-                "group.id": f"{self._cluster.topics.prefix}.readers",  # the client wants one; it is never joined
-                "enable.auto.commit": False,
-                "enable.partition.eof": True,
-                "auto.offset.reset": "earliest",
-                "fetch.error.backoff.ms": 50,
-                "logger": _log,
-            }
-        )
-        consumer.assign([TopicPartition(self._cluster.topics.catalog, 0, OFFSET_BEGINNING)])
-        while not self._closing.is_set():
-            if (message := consumer.poll(_POLL_S)) is not None:
-                self._prepare_for(message)
-                loop.call_soon_threadsafe(self._take, message)
-        consumer.close()
 
     def _prepare_for(self, message: Message) -> None:
         if self.prepare and not message.error():
@@ -106,30 +29,10 @@ class CatalogTail:
                 if isinstance(entry := unpack(message.value() or b"", ENTRY), Change):
                     self.prepare(entry)
 
-    def _take(self, message: Message) -> None:
-        error, offset = message.error(), message.offset() or 0
-        if error is not None:
-            if error.code() != KafkaError._PARTITION_EOF:
-                _log.warning("Reading the catalog: %s", error.str())
-                return
-            self._position = max(self._position, offset)
-        elif self._failure is None:
-            self._decode(message.value() or b"", offset)
-            self._position = offset + 1
-        self._advanced.set()
-        self._advanced.clear()
-
-    def _decode(self, record: bytes, offset: int) -> None:
-        if record and not record.startswith(FORMAT):
-            # Skipping what a newer version understands would leave the two with different catalogs.
-            self._failure = UnknownFormat(
-                f"record {offset} of {self._cluster.topics.catalog} has format version {record[0]}, "
-                "which this version of Headrace cannot read"
-            )
-            return
+    def _read(self, message: Message) -> None:
         try:
-            entry = unpack(record, ENTRY)
+            entry = unpack(message.value() or b"", ENTRY)
         except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
-            _log.error("Skipping record %d of the catalog: %s", offset, error)
+            _log.error("Skipping record %s of the catalog: %s", message.offset(), error)
         else:
             self._on_entry(entry)

@@ -15,6 +15,7 @@ import requests
 
 from schemas.backfill import Batch, Start
 from schemas.catalog import Stream
+from schemas.norikra import Outcome, Stats
 from schemas.scoring import Scoring, ScoringPatch
 from services.failure import Failure
 from services.tls import trusted_certificates
@@ -110,6 +111,11 @@ class Client:
 
     def put_scoring(self, patch: ScoringPatch, *, reset: bool) -> None:
         self._request("PATCH", "scoring", data=msgspec.json.encode(patch), params=_resetting(reset))
+
+    def put_stats(self, stats: Stats, **switches: bool) -> list[Outcome]:
+        parameters = {name: "true" for name, is_on in switches.items() if is_on}
+        reply = self._request("PATCH", "norikra", data=msgspec.json.encode(stats), params=parameters)
+        return self._decoded(reply, list[Outcome])
 
     def start_backfill(self, aggregates: list[str]) -> Start:
         return self._decoded(self._request("POST", "backfill", "start", json={"aggregates": aggregates}), Start)

@@ -20,6 +20,7 @@ from ingest.event_api.recorder import Recorder
 from ingest.gateway import Gateway
 from ingest.intake import Intake
 from ingest.keys import Keys
+from ingest.norikra.subscriptions import Subscriptions
 from ingest.probes import probe_routes
 from ingest.producer import AsyncProducer
 from ingest.registry import Registry
@@ -33,6 +34,7 @@ from ingest.server import serving
 from ingest.store import EventStore
 from ingest.store.owners import Owners
 from ingest.store.writer import StoreWriter
+from processors.queries import norikra as norikra_planner
 from processors.queries import revisions
 from processors.scoring.paths import compile_path
 from schemas.cluster import Cluster
@@ -40,6 +42,8 @@ from schemas.errors import Unavailable
 from schemas.limits import EVENT_API_BATCH
 from services.catalog_log import CatalogLog
 from services.kafka_admin import empty_app_topics, ensure_entities_topic, ensure_scores_topic, ensure_topics
+from services.norikra import serve_norikra
+from services.norikra_ports import NorikraPorts
 from services.ports import LOOPBACK
 
 _WORKER_TIMEOUT = aiohttp.ClientTimeout(total=2)
@@ -52,6 +56,7 @@ async def serve_gateway(
     host: str,
     port: int,
     admin_key: str,
+    norikra: NorikraPorts,
     worker_ports: Sequence[int] = (),
     linger_ms: int = 5,
     max_batch: int = EVENT_API_BATCH,
@@ -83,6 +88,7 @@ async def serve_gateway(
             topics=cluster.topics,
             catalog=catalog,
             planner=revisions,
+            subscriptions=Subscriptions(norikra_planner),
             compile_path=compile_path,
             keys=Keys(admin_key, catalog),
             buffer=Buffer(),
@@ -107,6 +113,7 @@ async def serve_gateway(
         ]
         for number in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(number, gateway.stopping.set)
+        await serve_norikra(stack, norikra, gateway, cluster, count, producer, owners)
         gc.freeze()  # or a full collection would walk every module's objects while bids wait
         await stack.enter_async_context(serving(gateway, routes, host, port, tls))
 

@@ -50,6 +50,10 @@ _CHANGELOG = _Settings(
     },
 )
 _CATALOG = _Settings({"cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1"})
+# A gateway must read its own claim, and all before it, as they were written.
+_CURSORS = _Settings(
+    {"cleanup.policy": "compact"}, {"min.compaction.lag.ms": str(_HOUR_MS), "segment.ms": str(_HOUR_MS)}
+)
 _OUTPUT = _Settings({"message.timestamp.type": "CreateTime"}, {"cleanup.policy": "delete", **_WEEK})
 # Its policy includes "delete" for a moment while it is emptied, so that is not required, and no retention applies.
 _ENTITIES = _Settings(
@@ -83,6 +87,11 @@ def ensure_app_topics(cluster: Cluster, partitions: int, app: str, queries: Iter
     names = [cluster.topics.rejected(app), *(cluster.topics.results(app, query) for query in queries)]
     with _administer(cluster, _REQUEST_TIMEOUT_S) as admin:
         admin.ensure(dict.fromkeys(names, _OUTPUT), partitions)
+
+
+def ensure_cursors_topic(cluster: Cluster) -> None:
+    with _administer(cluster, _START_TIMEOUT_S) as admin:
+        admin.ensure({cluster.topics.cursors: _CURSORS}, 1)
 
 
 def ensure_entities_topic(cluster: Cluster, partitions: int, app: str) -> None:

@@ -1,4 +1,4 @@
-"""The YAML file that `headrace apply` reads."""
+"""The files that `headrace apply` reads: YAML, or a Norikra stats file."""
 
 import re
 from pathlib import Path
@@ -9,6 +9,7 @@ import yaml
 
 from schemas.catalog import Stream
 from schemas.limits import MAX_ONNX_BYTES, NAME_PATTERN
+from schemas.norikra import Stats
 from schemas.scoring import KINDS, SINGULAR, Fields, ScoringPatch
 from services.failure import Failure
 from services.text_files import read_text
@@ -68,6 +69,18 @@ _Loader.add_implicit_resolver(
 
 def read_manifest(file: Path) -> Manifest:
     return parse_manifest(read_text(file), str(file))
+
+
+def read_manifest_or_stats(file: Path) -> Manifest | Stats:
+    text = read_text(file)
+    try:
+        document = msgspec.json.decode(text, type=dict[str, Any])
+    except (msgspec.DecodeError, RecursionError):
+        document = {}
+    # A manifest may be JSON too, but its sections are mappings.
+    if any(isinstance(document.get(section), list) for section in ("targets", "queries")):
+        return _converted(document, Stats, str(file))
+    return parse_manifest(text, str(file))
 
 
 def parse_manifest(text: str, origin: str) -> Manifest:

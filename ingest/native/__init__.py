@@ -1,9 +1,9 @@
 """Headrace's own HTTP API, under /v1."""
 
-from ingest.native import apps, backfill, entities, events, keys, queries, results, scoring, streams, transfer
+from ingest.native import apps, backfill, entities, events, keys, norikra, queries, results, scoring, streams, transfer
 
 ROUTES = [
     route
-    for module in (events, streams, queries, results, entities, apps, transfer, keys, scoring, backfill)
+    for module in (events, streams, queries, results, entities, apps, transfer, keys, scoring, backfill, norikra)
     for route in module.routes
 ]

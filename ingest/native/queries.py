@@ -5,10 +5,11 @@ import asyncio
 import msgspec
 from aiohttp import web
 
-from ingest.errors import json_reply
+from ingest.errors import HttpError, json_reply
 from ingest.gateway import GATEWAY, Gateway
 from ingest.names import checked_name
 from ingest.native.management import existing, latest_app, read_definition, switch
+from ingest.norikra.subscriptions import with_subscriptions
 from schemas.catalog import App
 
 routes = web.RouteTableDef()
@@ -40,6 +41,8 @@ async def put_query(request: web.Request) -> web.Response:
     epl = (await read_definition(request, _Definition)).epl
 
     def plan(app: App, at: int) -> App:
+        if name in app.norikra.subscriptions and not (name in app.queries and app.queries[name].epl == epl):
+            raise HttpError(409, f"query '{name}' was registered through Norikra's ports; deregister it first")
         return gateway.planner.put_query(app, name, epl, reset=reset, at=at)
 
     revised = await gateway.catalog.store.revise(app_name, plan)
@@ -54,7 +57,7 @@ async def delete_query(request: web.Request) -> web.Response:
 
     def plan(app: App, at: int) -> App:
         existing(app.queries, name, "query")
-        return gateway.planner.put_query(app, name, None, reset=reset, at=at)
+        return with_subscriptions(gateway.planner.put_query(app, name, None, reset=reset, at=at), {name: None})
 
     await gateway.catalog.store.revise(app_name, plan)
     return json_reply({"deleted": name})

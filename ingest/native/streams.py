@@ -9,6 +9,7 @@ from ingest.errors import json_reply
 from ingest.gateway import GATEWAY
 from ingest.names import checked_name
 from ingest.native.management import existing, latest_app, read_definition, switch
+from ingest.norikra.targets import without_target
 from schemas.activity import SCORING_STREAMS
 from schemas.catalog import App, FieldType, Stream
 from schemas.errors import Refusal
@@ -69,7 +70,7 @@ async def delete_stream(request: web.Request) -> web.Response:
 
     def plan(app: App, at: int) -> App:
         existing(app.streams, name, "stream")
-        return gateway.planner.put_stream(app, name, None, reset=reset, at=at)
+        return without_target(gateway.planner.put_stream(app, name, None, reset=reset, at=at), name)
 
     await gateway.catalog.store.revise(app_name, plan)
     return json_reply({"deleted": name})

@@ -25,7 +25,8 @@ class EarliestRows:
     What it keeps of a partition is always a prefix, so one offset for each says where the next page starts.
     """
 
-    def __init__(self, limit: int) -> None:
+    def __init__(self, limit: int, most_bytes: int = PAGE_BYTES) -> None:
+        self._most_bytes = most_bytes
         self._limit = limit
         self._kept: list[tuple[_Rank, Row]] = []  # ranks are negated, so that the heap's top is the latest row
         self._size = 0
@@ -44,7 +45,7 @@ class EarliestRows:
             return
         heapq.heappush(self._kept, (rank, row))
         self._size += len(row.json)
-        while len(self._kept) > self._limit or (self._size > PAGE_BYTES and len(self._kept) > 1):
+        while len(self._kept) > self._limit or (self._size > self._most_bytes and len(self._kept) > 1):
             self._first_dropped, dropped = heapq.heappop(self._kept)
             self._size -= len(dropped.json)
             self.resume_at[dropped.partition] = dropped.offset

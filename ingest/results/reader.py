@@ -1,7 +1,7 @@
 """Serves pages of results to many readers from a few consumers."""
 
 import asyncio
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Self
@@ -9,8 +9,8 @@ from typing import Self
 from ingest.errors import HttpError
 from ingest.offsets import Offsets
 from ingest.results.cursor import FOREIGN, Cursor, parse_cursor
-from ingest.results.merge import Row
-from ingest.results.scan import Scanner
+from ingest.results.merge import EarliestRows, Row
+from ingest.results.scan import Scanner, Span
 from schemas.cluster import Cluster
 from schemas.errors import Refusal, Unavailable
 
@@ -71,23 +71,30 @@ class ResultReader:
             raise Refusal(FOREIGN)
         if cursor.offsets == ends:
             return [], cursor
+        spans = [Span(topic, number, cursor.offsets[number], end, cursor.created) for number, end in enumerate(ends)]
+        rows, offsets = await self.read(spans, EarliestRows(limit))
+        return rows, cursor.moved_to(offsets)
+
+    async def ends(self, topics: Sequence[str]) -> list[list[int]]:
+        return await self._offsets.ends_of(topics, self._partitions)
+
+    async def read(self, spans: Sequence[Span], earliest: EarliestRows) -> tuple[list[Row], list[int]]:
+        """As `Scanner.page`."""
         try:
             await asyncio.wait_for(self._turns.acquire(), _CONSUMER_WAIT_S)
         except TimeoutError:
             raise Unavailable("the gateway's consumers are all busy") from None
         try:
-            loop = asyncio.get_running_loop()
-            rows, offsets = await loop.run_in_executor(self._threads, self._scan, topic, cursor, ends, limit)
+            return await asyncio.get_running_loop().run_in_executor(self._threads, self._scan, spans, earliest)
         finally:
             self._turns.release()
-        return rows, cursor.moved_to(offsets)
 
-    def _scan(self, topic: str, cursor: Cursor, ends: list[int], limit: int) -> tuple[list[Row], list[int]]:
+    def _scan(self, spans: Sequence[Span], earliest: EarliestRows) -> tuple[list[Row], list[int]]:
         try:
             scanner = self._idle.pop()
         except IndexError:
             scanner = Scanner(self._cluster)
         try:
-            return scanner.page(topic, cursor.offsets, ends, cursor.created, limit)
+            return scanner.page(spans, earliest)
         finally:
             self._idle.append(scanner)

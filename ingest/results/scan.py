@@ -2,6 +2,8 @@
 
 import logging
 import time
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import msgspec
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
@@ -19,8 +21,21 @@ _BATCH = 200
 _BATCH_WAIT_S = 0.003
 
 
+class Span(NamedTuple):
+    """The records of a partition between two offsets that are no older than `since`."""
+
+    topic: str
+    partition: int
+    start: int
+    end: int
+    since: int
+
+
+_Unread = dict[tuple[str | None, int | None], int]  # by topic and partition: the number of its span
+
+
 class Scanner:
-    """A consumer that serves one page at a time, of any topic."""
+    """A consumer that serves one page at a time, of any topics."""
 
     def __init__(self, cluster: Cluster) -> None:
         self._consumer = Consumer(
@@ -45,26 +60,25 @@ class Scanner:
     def close(self) -> None:
         self._consumer.close()
 
-    def page(
-        self, topic: str, starts: list[int], ends: list[int], since: int, limit: int
-    ) -> tuple[list[Row], list[int]]:
-        """The earliest rows between the offsets that are no older than `since`, and the offsets after them."""
-        earliest = EarliestRows(limit)
-        unread = {partition for partition, start in enumerate(starts) if start < ends[partition]}
+    def page(self, spans: Sequence[Span], earliest: EarliestRows) -> tuple[list[Row], list[int]]:
+        """The earliest rows, each with the number of its span as its partition, and the offsets after them."""
+        wanted = {number: span for number, span in enumerate(spans) if span.start < span.end}
+        unread: _Unread = {(span.topic, span.partition): number for number, span in wanted.items()}
+        topics = {span.topic for span in spans}
         try:
             # Without the leaders at hand, an assignment may wait a second for the client's next look-up.
-            self._consumer.list_topics(topic, _SILENCE_TIMEOUT_S)
-            self._consumer.assign([TopicPartition(topic, partition, starts[partition]) for partition in unread])
+            self._consumer.list_topics(topics.pop() if len(topics) == 1 else None, _SILENCE_TIMEOUT_S)
+            self._consumer.assign([TopicPartition(span.topic, span.partition, span.start) for span in wanted.values()])
             while unread:
-                finished = self._offer(self._next_batch(), earliest, unread, ends, since)
-                unread -= finished
-                if finished:
-                    self._consumer.incremental_unassign([TopicPartition(topic, partition) for partition in finished])
+                if finished := self._offer(self._next_batch(), earliest, unread, spans):
+                    self._consumer.incremental_unassign(
+                        [TopicPartition(span.topic, span.partition) for span in finished]
+                    )
         except KafkaException as error:
             raise Unavailable(f"Kafka did not deliver the results: {error.args[0].str()}") from None
         finally:
             self._consumer.unassign()
-        return earliest.rows(), [earliest.resume_at.get(partition, end) for partition, end in enumerate(ends)]
+        return earliest.rows(), [earliest.resume_at.get(number, span.end) for number, span in enumerate(spans)]
 
     def _next_batch(self) -> list[Message]:
         deadline = time.monotonic() + _SILENCE_TIMEOUT_S
@@ -74,23 +88,22 @@ class Scanner:
         return messages
 
     @staticmethod
-    def _offer(
-        messages: list[Message], earliest: EarliestRows, unread: set[int], ends: list[int], since: int
-    ) -> set[int]:
-        """Gives the partitions that have nothing more for this page."""
-        finished = set()
+    def _offer(messages: list[Message], earliest: EarliestRows, unread: _Unread, spans: Sequence[Span]) -> list[Span]:
+        """Gives the spans that have nothing more for this page, and takes them off `unread`."""
+        finished = []
         for message in messages:
-            error, partition, offset = message.error(), message.partition(), message.offset() or 0
+            error, place, offset = message.error(), (message.topic(), message.partition()), message.offset() or 0
             if error is not None and error.code() != KafkaError._PARTITION_EOF:
                 raise KafkaException(error)
-            if partition is None or partition not in unread or partition in earliest.resume_at:
+            if (number := unread.get(place)) is None:
                 continue
-            if error is None and offset < ends[partition] and (row := _row(message, partition, offset, since)):
+            span = spans[number]
+            if error is None and offset < span.end and (row := _row(message, number, offset, span.since)):
                 earliest.offer(row)
             # An end-of-partition notice carries the offset after the last record or transaction marker.
-            if offset + (error is None) >= ends[partition]:
-                finished.add(partition)
-        return finished | (unread & earliest.resume_at.keys())
+            if offset + (error is None) >= span.end or number in earliest.resume_at:
+                finished.append(spans[unread.pop(place)])
+        return finished
 
 
 def _row(message: Message, partition: int, offset: int, since: int) -> Row | None:

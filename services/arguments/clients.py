@@ -20,7 +20,9 @@ from services.files.options import Options
 
 @commands.command()
 def apply(
-    file: Annotated[Path, typer.Argument(help="YAML with streams, queries, variables, models and so on.")],
+    file: Annotated[
+        Path, typer.Argument(help="YAML with streams, queries, models and so on, or a Norikra stats file.")
+    ],
     dry_run: Annotated[bool, flag("dry-run", "Only say what would be done.")] = False,
     prune: Annotated[bool, flag("prune", "Delete whatever the file lacks.")] = False,
     reset: Annotated[bool, flag("reset", "Allow changes that drop state.")] = False,
@@ -31,12 +33,17 @@ def apply(
 ) -> None:
     """Make an app's streams, queries and scoring match a file."""
     from services.client import Client
-    from services.commands.apply import apply_manifest
-    from services.manifest import read_manifest
+    from services.commands.apply import apply_manifest, apply_stats
+    from services.manifest import Manifest, read_manifest_or_stats
 
-    manifest = read_manifest(file)
+    manifest = read_manifest_or_stats(file)
     client = Client(url, key, app, retry_seconds)
-    for step in apply_manifest(client, manifest, dry_run=dry_run, prune=prune, reset=reset):
+    switches = {"dry_run": dry_run, "prune": prune, "reset": reset}
+    for step in (
+        apply_manifest(client, manifest, **switches)
+        if isinstance(manifest, Manifest)
+        else apply_stats(client, manifest, **switches)
+    ):
         print(step, flush=True)
 
 

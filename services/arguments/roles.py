@@ -2,6 +2,7 @@
 
 from typing import Annotated
 
+from schemas.catalog import DEFAULT_APP
 from schemas.limits import EVENT_API_BATCH
 from services.arguments.common import (
     DATA_DIR,
@@ -20,6 +21,8 @@ from services.arguments.common import (
     commands,
     flag,
 )
+from services.arguments.norikra import NorikraApp, NorikraHost, NorikraHttpPort, NorikraNames, NorikraPort
+from services.norikra_ports import NorikraPorts
 from services.ports import LOOPBACK
 
 
@@ -37,13 +40,19 @@ def gateway(
     ] = None,
     tls_cert: TlsCert = None,
     tls_key: TlsKey = None,
+    norikra_port: NorikraPort = None,
+    norikra_http_port: NorikraHttpPort = None,
+    norikra_host: NorikraHost = LOOPBACK,
+    norikra_app: NorikraApp = DEFAULT_APP,
+    norikra_names: NorikraNames = None,
 ) -> None:
     """Serve the HTTP API. Needs HEADRACE_ADMIN_KEY."""
     from services.commands.roles import cluster_at, run_gateway_role
     from services.tls import server_context
 
     cluster, tls = cluster_at(kafka, prefix), server_context(tls_cert, tls_key)
-    run_gateway_role(cluster, partitions, host, port, linger_ms, max_batch, worker_ports or [], tls)
+    norikra = NorikraPorts(norikra_host, norikra_port, norikra_http_port, norikra_app, norikra_names or [])
+    run_gateway_role(cluster, partitions, host, port, linger_ms, max_batch, worker_ports or [], tls, norikra)
 
 
 @commands.command()

@@ -2,6 +2,7 @@
 
 from typing import Annotated
 
+from schemas.catalog import DEFAULT_APP
 from schemas.limits import EVENT_API_BATCH, MAX_PARTITIONS
 from services.arguments.common import (
     DATA_DIR,
@@ -19,6 +20,8 @@ from services.arguments.common import (
     commands,
     flag,
 )
+from services.arguments.norikra import NorikraApp, NorikraHost, NorikraHttpPort, NorikraNames, NorikraPort
+from services.norikra_ports import NorikraPorts
 from services.ports import LOOPBACK
 
 
@@ -40,6 +43,11 @@ def up(
     ] = None,
     tls_cert: TlsCert = None,
     tls_key: TlsKey = None,
+    norikra_port: NorikraPort = None,
+    norikra_http_port: NorikraHttpPort = None,
+    norikra_host: NorikraHost = LOOPBACK,
+    norikra_app: NorikraApp = DEFAULT_APP,
+    norikra_names: NorikraNames = None,
 ) -> None:
     """Run Kafka, the gateway, workers and the archiver on this machine, until Ctrl-C."""
     from services.commands.up import Plan, run_stack
@@ -58,6 +66,7 @@ def up(
             max_batch,
             address,
             archiver_port,
+            NorikraPorts(norikra_host, norikra_port, norikra_http_port, norikra_app, norikra_names or []),
             tls_cert,
             tls_key,
         )

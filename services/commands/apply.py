@@ -9,6 +9,7 @@ from processors.queries import revisions
 from processors.queries.parser import parse
 from schemas.catalog import App, Stream
 from schemas.errors import Refusal, WouldDropState
+from schemas.norikra import Stats
 from schemas.scoring import Scoring, ScoringPatch
 from services.client import Client, Kind, Refused
 from services.commands.apply_scoring import actions, instalments, wanted_patch
@@ -16,6 +17,7 @@ from services.failure import Failure
 from services.manifest import Manifest
 
 _PAST_TENSE = {"create": "created", "change": "changed", "delete": "deleted"}
+_RESET_HINT = " (here that is --reset)"
 _UNLISTED = "left, though not in the file"
 
 
@@ -76,7 +78,7 @@ def _blaming(subject: str) -> Iterator[None]:
     try:
         yield
     except WouldDropState as refusal:
-        raise Failure(f"{subject}{refusal} (here that is --reset)") from None
+        raise Failure(f"{subject}{refusal}{_RESET_HINT}") from None
     except (Refusal, Refused) as refusal:
         raise Failure(f"{subject}{refusal}") from None
 
@@ -94,18 +96,28 @@ def apply_manifest(client: Client, manifest: Manifest, *, dry_run: bool, prune: 
             rehearsal.put_scoring(patch, reset=reset)
     steps = _rehearsed_steps(rehearsal, manifest, streams, statements, removal, reset=reset)
 
-    def line(subject: str, action: str) -> str:
-        done = _PAST_TENSE.get(action)
-        return f"{subject}: {action if done is None else f'would {action}' if dry_run else done}"
-
     with _blaming(""):
         for patch in () if dry_run else patches:
             client.put_scoring(patch, reset=reset)
-    yield from (line(*each) for each in actions(manifest.scoring, before, after, removal))
+    yield from (_line(*each, dry_run) for each in actions(manifest.scoring, before, after, removal))
     for step in steps:
         if not dry_run:
             step.take(client, reset=reset)
-        yield line(step.subject, step.action)
+        yield _line(step.subject, step.action, dry_run)
+
+
+def apply_stats(client: Client, stats: Stats, *, dry_run: bool, prune: bool, reset: bool) -> Iterator[str]:
+    """The gateway makes all the changes at once, or none."""
+    try:
+        outcomes = client.put_stats(stats, dry_run=dry_run, prune=prune, reset=reset)
+    except Refused as refusal:
+        raise Failure(f"{refusal}{_RESET_HINT if refusal.status == 409 else ''}") from None
+    return (_line(each.subject, each.action or _UNLISTED, dry_run) for each in outcomes)
+
+
+def _line(subject: str, action: str, dry_run: bool) -> str:
+    done = _PAST_TENSE.get(action)
+    return f"{subject}: {action if done is None else f'would {action}' if dry_run else done}"
 
 
 def _rehearsed_steps(

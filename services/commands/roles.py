@@ -13,6 +13,7 @@ from schemas.cluster import Cluster
 from schemas.topics import Topics
 from services.admin_key import ADMIN_KEY_SETTING
 from services.failure import Failure
+from services.norikra_ports import NorikraPorts
 from services.ports import require_free
 
 # Short enough that the longest app and query names still make a legal topic name.
@@ -40,11 +41,13 @@ def run_gateway_role(
     max_batch: int,
     worker_ports: Sequence[int],
     tls: ssl.SSLContext | None,
+    norikra: NorikraPorts,
 ) -> None:
     admin_key = os.environ.get(ADMIN_KEY_SETTING)
     if not admin_key:
         raise Failure(f"the gateway needs {ADMIN_KEY_SETTING}, set to a long random text")
     require_free(host, port, "the gateway")
+    norikra.check(port)
     _log_as("gateway")
 
     import uvloop
@@ -61,6 +64,7 @@ def run_gateway_role(
             host=host,
             port=port,
             admin_key=admin_key,
+            norikra=norikra,
             worker_ports=worker_ports,
             linger_ms=linger_ms,
             max_batch=max_batch,

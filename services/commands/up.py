@@ -20,6 +20,7 @@ from services.failure import Failure
 from services.folders import exclusive_use
 from services.kafka_admin import ensure_topics
 from services.local_kafka import LocalKafka
+from services.norikra_ports import NorikraPorts
 from services.ports import LOOPBACK, free_ports, reachable_address, require_free
 from services.supervisor import Supervised, headrace_command, interrupt_once_on_signals
 from services.tls import server_context, unchecked_context
@@ -44,6 +45,7 @@ class Plan:
     max_batch: int
     archive: str | None  # None for no archiver
     archiver_port: int | None
+    norikra: NorikraPorts
     tls_cert: Path | None = None
     tls_key: Path | None = None
 
@@ -84,6 +86,7 @@ def running_stack(plan: Plan) -> Iterator[Stack]:
     server_context(plan.tls_cert, plan.tls_key)  # a bad certificate fails here, before anything starts
     with exclusive_use(plan.data_dir, "up"), ExitStack() as cleanup:
         require_free(plan.host, plan.port, "the gateway (--port, HEADRACE_PORT)")
+        plan.norikra.check(plan.port, *([] if plan.kafka else [plan.kafka_port]))
         if plan.archive is not None:
             check_address(plan.archive)
             if plan.archiver_port is not None:
@@ -125,7 +128,7 @@ def _roles(plan: Plan, shared: Flags, ports: list[int], admin_key: str) -> tuple
     for number, port in enumerate(ports, 1):
         own = [("data-dir", plan.data_dir / f"worker-{number}"), ("host", LOOPBACK), ("port", port)]
         workers.append(Supervised(f"Worker {number}", headrace_command("worker", [*shared, *own])))
-    own = [("host", plan.host), ("port", plan.port), ("max-batch", plan.max_batch)]
+    own = [("host", plan.host), ("port", plan.port), ("max-batch", plan.max_batch), *plan.norikra.flags()]
     own += [("worker-port", port) for port in ports]
     own += [(name, file) for name, file in (("tls-cert", plan.tls_cert), ("tls-key", plan.tls_key)) if file]
     # The key travels in the environment, since any user can read a command line.

@@ -1,0 +1,1 @@
+"""Norikra's two ports: MessagePack-RPC, and the JSON API."""
