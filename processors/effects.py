@@ -1,6 +1,7 @@
 """What processing gives out, collected until the next commit."""
 
 from collections import defaultdict
+from copy import copy
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -39,10 +40,11 @@ class Effects:
     parcels: list[tuple[int, bytes]] = field(default_factory=list)  # with the partition that each goes to
     entities: defaultdict[str, list[EntityChange]] = field(default_factory=lambda: defaultdict(list))  # by app
     scores: defaultdict[str, list[Score]] = field(default_factory=lambda: defaultdict(list))  # by app
+    # Rows that carry their event time, with the engine time at which they were made.
+    dated_results: list[tuple[int, Results]] = field(default_factory=list)
     rows: int = 0
 
     def take(self) -> "Effects":
-        taken = Effects(self.results, self.rejected, self.parcels, self.entities, self.scores, self.rows)
-        self.scores = defaultdict(list)
-        self.results, self.rejected, self.parcels, self.entities, self.rows = [], [], [], defaultdict(list), 0
+        taken = copy(self)
+        vars(self).update(vars(Effects()))
         return taken

@@ -12,6 +12,7 @@ from typing import Any
 SHIFT = 22
 LOW = (1 << SHIFT) - 1
 NEVER = 1 << 80
+AT_ONCE = -1  # as the time when something is due: it needs another step, but no later frontier
 
 # A row's first item is its stamp, and every list of rows is in stamp order.
 Row = tuple[Any, ...]

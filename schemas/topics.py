@@ -6,6 +6,8 @@ from dataclasses import dataclass
 ROW_HEADER = "headrace.row"
 ENTERING = b"entering"
 LEAVING = b"leaving"
+# A row on event time has that time here, in decimal. Its record's timestamp stays recent, for Kafka's retention.
+AT_HEADER = "headrace.at"
 
 
 @dataclass(frozen=True)

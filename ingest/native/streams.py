@@ -1,6 +1,6 @@
 """Declaring streams."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 import msgspec
 from aiohttp import web
@@ -17,21 +17,21 @@ from schemas.errors import Refusal
 routes = web.RouteTableDef()
 
 _FieldName = Annotated[str, msgspec.Meta(min_length=1, max_length=128)]
+_Length = int | Annotated[str, msgspec.Meta(max_length=128)]
 
 
 class _Definition(msgspec.Struct, forbid_unknown_fields=True):
     key: _FieldName | None = None
     fields: Annotated[dict[_FieldName, FieldType], msgspec.Meta(max_length=1000)] | None = None
-    time: Any = None
-    lateness: Any = None
+    time: _FieldName | None = None
+    lateness: _Length | None = None
+    idle: _Length | None = None
 
     def stream(self) -> Stream:
-        if self.time is not None or self.lateness is not None:
-            raise Refusal("`time` and `lateness` are not supported yet: an event's time is when Kafka stores it")
         fields = self.fields or {}
         if self.key is not None and fields.get(self.key) in ("object", "array"):
             raise Refusal(f"the key '{self.key}' cannot be an {fields[self.key]}")
-        return Stream(self.key, fields)
+        return Stream(self.key, fields, self.time, self.lateness, self.idle)
 
 
 @routes.get("/v1/streams")
@@ -77,4 +77,4 @@ async def delete_stream(request: web.Request) -> web.Response:
 
 
 def _described(name: str, stream: Stream) -> dict[str, object]:
-    return {"name": name, "key": stream.key, "fields": stream.fields}
+    return {"name": name, "key": stream.key, "fields": stream.fields, **msgspec.to_builtins(stream)}

@@ -12,7 +12,7 @@ from ingest.results.merge import EarliestRows, Row
 from schemas.cluster import Cluster
 from schemas.errors import Unavailable
 from schemas.limits import MAX_RECORD_BYTES
-from schemas.topics import LEAVING, ROW_HEADER
+from schemas.topics import AT_HEADER, LEAVING, ROW_HEADER
 
 _log = logging.getLogger(__name__)
 
@@ -116,4 +116,7 @@ def _row(message: Message, partition: int, offset: int, since: int) -> Row | Non
     except (msgspec.DecodeError, RecursionError):
         _log.warning("Skipping record %d of %s [%d], which is not JSON", offset, message.topic(), partition)
         return None
-    return Row(at, partition, offset, text, (ROW_HEADER, LEAVING) in (message.headers() or ()))
+    headers = dict(message.headers() or ())
+    if (event_time := headers.get(AT_HEADER)) and event_time.isdigit():
+        at = int(event_time)
+    return Row(at, partition, offset, text, headers.get(ROW_HEADER) == LEAVING)

@@ -60,8 +60,11 @@ class Engine:
     def work(self) -> bool:
         """Do one bounded step that needs no new event, if there is one."""
         running = self._stages[: self._depth]
-        return any(stage.catch_up(self._mark.cut) for stage in running) or any(
-            self._release(stage) for stage in running[1:]
+        return (
+            any(stage.catch_up(self._mark.cut) for stage in running)
+            # What a stage sent at the cut would reach the next plan.
+            or any(stage.work_off() for stage in running if stage.mark.frontier < self._ends_at)
+            or any(self._release(stage) for stage in running[1:])
         )
 
     def reach(self, at_ms: int) -> int:

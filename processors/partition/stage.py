@@ -6,9 +6,10 @@ import msgspec
 
 from processors.effects import Effects
 from processors.partition.shuffle import Inbox, Outbox, Series
-from processors.queries.operators.base import Context, Flows, Operator
+from processors.queries.dataflow import Dataflow
+from processors.queries.operators.base import Context, Flows
 from processors.queries.planner import Plan
-from processors.stamps import NEVER
+from processors.stamps import AT_ONCE, NEVER
 from processors.state.store import State
 from schemas.partitioner import home_partition
 
@@ -21,35 +22,6 @@ class StageMark(msgspec.Struct, array_like=True):
     frontier: int = 0
 
 
-class _Dataflow:
-    """One app's operators in a stage."""
-
-    def __init__(self, plan: Plan, stage: int, context: Context) -> None:
-        self.plan = plan
-        self.context = context
-        nodes = [node for node in plan.nodes if node.stage == stage]
-        for node in nodes:
-            context.operators[node.id] = node.start(context)
-        self.operators: list[Operator] = list(context.operators.values())
-        self.inputs = set(plan.inputs.values()) | {node.id for node in plan.nodes if node.stage == stage - 1}
-        self.caught_up = False
-        self.due = 0
-
-    def step(self, flows: Flows, frontier: int) -> None:
-        for operator in self.operators:
-            operator.step(flows, frontier)
-        for operator in self.operators:
-            operator.end_step()
-        self.context.frontier = frontier
-        self.due = min((operator.due() for operator in self.operators), default=NEVER)
-
-    def catch_up(self) -> None:
-        flows: Flows = defaultdict(list)
-        self.caught_up = not any(operator.catch_up(flows) for operator in self.operators)
-        if flows or self.caught_up:
-            self.step(flows, self.context.frontier)
-
-
 class Stage:
     def __init__(self, number: int, partition: int, mark: StageMark, state: State, effects: Effects) -> None:
         self.mark = mark
@@ -60,27 +32,25 @@ class Stage:
         self._partition = partition
         self._state = state
         self._effects = effects
-        self._apps: dict[str, _Dataflow] = {}
-        self._unflushed: set[_Dataflow] = set()
+        self._apps: dict[str, Dataflow] = {}
+        self._inputs: dict[str, set[str]] = {}  # by app
+        self._unflushed: set[Dataflow] = set()
 
     def run(self, app: str, plan: Plan) -> None:
         """Start the app's operators from the state."""
         self._apps.pop(app, None)
-        if any(node.stage == self._number for node in plan.nodes):
+        if nodes := [node for node in plan.nodes if node.stage == self._number]:
             partitions = len(self.mark.sent)
             home = home_partition(app, partitions)
             context = Context(
                 app, self._partition, partitions, home, self.mark.frontier, self._state, self._effects, self.outbox
             )
-            self._apps[app] = _Dataflow(plan, self._number, context)
+            self._apps[app] = Dataflow(nodes, context)
+            self._inputs[app] = {*plan.inputs.values(), *(n.id for n in plan.nodes if n.stage == self._number - 1)}
 
     def retire(self, app: str, successor: Plan, frontier: int) -> None:
         if dataflow := self._apps.get(app):
-            surviving = {node.id for node in successor.nodes}
-            for node_id, operator in dataflow.context.operators.items():
-                if node_id not in surviving:
-                    operator.retire(frontier)
-            dataflow.due = min(dataflow.due, frontier - 1)
+            dataflow.retire(frontier, surviving={node.id for node in successor.nodes})
 
     def catch_up(self, cut: int) -> bool:
         for dataflow in self._apps.values():
@@ -91,20 +61,25 @@ class Stage:
                 return True
         return False
 
+    def work_off(self) -> bool:
+        """One more step at the same frontier, if an operator has a backlog."""
+        if behind := self.due() == AT_ONCE:
+            self.step(defaultdict(list), self.mark.frontier)
+        return behind
+
     def due(self) -> int:
         return min((dataflow.due for dataflow in self._apps.values()), default=NEVER)
 
     def reach(self, frontier: int) -> int:
         for dataflow in self._apps.values():
-            if dataflow.due < frontier:
-                frontier = min(operator.reach(frontier) for operator in dataflow.operators)
+            frontier = dataflow.reach(frontier)
         return frontier
 
     def step(self, flows: Flows, frontier: int) -> None:
         arrived = {name.partition("/")[0] for name in flows}
         self.busy |= bool(arrived)
-        for dataflow in self._apps.values():
-            if dataflow.due < frontier or not arrived.isdisjoint(dataflow.inputs):
+        for app, dataflow in self._apps.items():
+            if dataflow.due < frontier or not arrived.isdisjoint(self._inputs[app]):
                 dataflow.step(flows, frontier)
                 self._unflushed.add(dataflow)
             dataflow.context.frontier = frontier
@@ -113,6 +88,5 @@ class Stage:
 
     def flush(self) -> None:
         for dataflow in self._unflushed:
-            for operator in dataflow.operators:
-                operator.flush()
+            dataflow.flush()
         self._unflushed.clear()

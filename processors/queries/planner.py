@@ -12,13 +12,15 @@ import msgspec
 from processors.expressions.tree import Expr
 from processors.expressions.tree import field as event_field
 from processors.queries.binder import Bound, bind
+from processors.queries.event_time.planning import plan_on_event_time
+from processors.queries.event_time.streams import TimedStreams
 from processors.queries.norikra_dialect import statement_of
 from processors.queries.operators.base import Node
 from processors.queries.operators.routing import MergeNode
 from processors.queries.placement import Flow, Graph, Site, identity
 from processors.queries.statement_plan import StatementPlan, plan_statement
 from processors.queries.syntax import Statement
-from schemas.catalog import App, Query
+from schemas.catalog import App
 from schemas.errors import QueryError
 
 
@@ -35,6 +37,8 @@ class Plan:
     nodes: list[Node] = field(default_factory=list)
     inputs: dict[str, str] = field(default_factory=dict)  # the flow for each stream that is read
     statements: dict[str, StatementPlan] = field(default_factory=dict)
+    # For each statement on event time and each stream that it reads, an id of where its events wait, by which clocks.
+    waiting: dict[str, dict[str, str]] = field(default_factory=dict)
 
     @property
     def stages(self) -> int:
@@ -85,12 +89,21 @@ class _AppPlanner:
                 self._writers.setdefault(statement.insert.stream, []).append(query)
         self._streams: dict[str, Flow] = {}
         self._ranks: dict[str, int] = {}
+        self._timed = TimedStreams(self._graph, name, app, self._sent_to)
 
     def plan(self) -> Plan:
+        on_event_time = {}
         for query in self._in_order():
-            statement, entry = self._bound[query], self._app.queries[query]
             with _blaming(query):
-                self._plan.statements[query] = self._statement(query, statement, entry)
+                on_event_time[query] = self._timed.admit(self._bound[query])
+        for query, timed in on_event_time.items():
+            site = Site(self._graph, self._name, query, self._app.queries[query], self._stream, self._rank)
+            with _blaming(query):
+                if timed:
+                    planned, self._plan.waiting[query] = plan_on_event_time(site, self._bound[query], self._timed)
+                else:
+                    planned = plan_statement(site, self._bound[query])
+            self._plan.statements[query] = planned
         self._plan.nodes = list(self._graph.nodes.values())
         return self._plan
 
@@ -109,25 +122,28 @@ class _AppPlanner:
             reason = f"insert into would loop for ever: {' -> '.join(loop)}"
             raise StatementError(latest, QueryError(reason, *insert.position)) from None
 
-    def _statement(self, query: str, statement: Bound, entry: Query) -> StatementPlan:
-        site = Site(self._graph, self._name, query, entry, self._stream, self._ranks.__getitem__)
-        return plan_statement(site, statement)
+    def _sent_to(self, stream: str) -> Flow:
+        key = self._app.stream(stream).key
+        by: tuple[Expr, ...] = () if key is None else (event_field(0, key),)
+        self._plan.inputs[stream] = identity("stream", self._name, stream)
+        return Flow(self._plan.inputs[stream], spread=bool(by), by=by)
 
     def _stream(self, stream: str) -> Flow:
         """A stream's events: those that are sent to it, and those that statements insert."""
         if stream not in self._streams:
-            key = self._app.stream(stream).key
-            by: tuple[Expr, ...] = () if key is None else (event_field(0, key),)
-            flow = Flow(identity("stream", self._name, stream), spread=bool(by), by=by)
-            self._plan.inputs[stream] = flow.name
-            writers = self._writers.get(stream, [])
-            if writers:
+            flow = self._sent_to(stream)
+            if writers := self._writers.get(stream):
                 flow = self._merged(stream, [flow, *(self._plan.statements[query].inserted for query in writers)])
-            # Derived streams follow all that are sent, in the order in which their statements run.
-            last_writer = max(map(list(self._plan.statements).index, writers), default=-1)
-            self._ranks[stream] = (last_writer << 32) + len(self._streams)
+            self._rank(stream)
             self._streams[stream] = flow
         return self._streams[stream]
+
+    def _rank(self, stream: str) -> int:
+        """Derived streams follow all that are sent, in the order in which their statements run."""
+        if stream not in self._ranks:
+            last_writer = max(map(list(self._plan.statements).index, self._writers.get(stream, ())), default=-1)
+            self._ranks[stream] = (last_writer << 32) + len(self._ranks)
+        return self._ranks[stream]
 
     def _merged(self, stream: str, flows: list[Flow]) -> Flow:
         stage = max(flow.stage for flow in flows)

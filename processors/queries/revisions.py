@@ -2,6 +2,8 @@
 
 from msgspec.structs import replace
 
+from processors.queries.event_time.changes import stranded
+from processors.queries.event_time.settings import timing_of
 from processors.queries.norikra_dialect import statement_of
 from processors.queries.parser import parse
 from processors.queries.planner import Plan, StatementError, plan_app
@@ -25,6 +27,7 @@ def put_stream(app: App, name: str, stream: Stream | None, *, reset: bool, at: i
         return app
     if app.streams.get(name) == stream:
         return app
+    timing_of(stream or Stream())
     streams = {other: entry for other, entry in {**app.streams, name: stream}.items() if entry is not None}
     rekeyed = stream is None or stream.key != app.stream(name).key
     queries, losses = _readers_restarted(app, name, at) if rekeyed else (app.queries, [])
@@ -119,7 +122,11 @@ def _settled(before: App, after: App, losses: list[str], changed: str | None, re
     old_plan, new_plan = _planned(before, None), _planned(after, changed)
     queries = dict(after.queries)
     for query, new in new_plan.statements.items():
-        if old := old_plan.statements.get(query):
+        old = old_plan.statements.get(query)
+        if old and (loss := stranded(old_plan.waiting.get(query), new_plan.waiting.get(query))):
+            losses.append(f"query '{query}' {loss}")
+            queries[query] = replace(queries[query], started=at, since=[at] * len(queries[query].since))
+        elif old:
             kept = _kept_sides(statement_of(before.queries[query]).sources, statement_of(after.queries[query]).sources)
             moved = [side is not None and old.windows[side] != log for side, log in zip(kept, new.windows, strict=True)]
             if any(moved):

@@ -207,6 +207,7 @@ class Owner:
             self._disk.write(commit.changes, DiskMark(self._shared.changelog.id, offset, started_ms))
         self.committed = {self._events: commit.events_offset, self._shuffle: commit.shuffle_offset}
         metrics.ROWS.inc(sum(len(results.rows) for results in commit.effects.results))
+        metrics.ROWS.inc(sum(len(results.rows) for _, results in commit.effects.dated_results))
         metrics.SCORES.inc(sum(map(len, commit.effects.scores.values())))
         metrics.REJECTED.inc(len(commit.effects.rejected))
 

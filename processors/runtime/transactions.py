@@ -9,7 +9,7 @@ from confluent_kafka import KafkaError, Message, Producer
 from processors.effects import Results
 from processors.partition.machine import Commit
 from schemas.cluster import Cluster
-from schemas.topics import ENTERING, LEAVING, ROW_HEADER
+from schemas.topics import AT_HEADER, ENTERING, LEAVING, ROW_HEADER
 
 log = logging.getLogger(__name__)
 
@@ -48,6 +48,8 @@ class Writer:
         self._producer.begin_transaction()
         for results in effects.results:
             self._produce_rows(results)
+        for made_at, results in effects.dated_results:
+            self._produce_dated_rows(results, made_at)
         for rejected in effects.rejected:
             produce(topics.rejected(rejected.app), rejected.as_json(), None, partition, timestamp=rejected.at)
         for topic_of, by_app in ((topics.entities, effects.entities), (topics.scores, effects.scores)):
@@ -73,6 +75,12 @@ class Writer:
         for at, leaving, key, value in results.rows:
             # By position, which saves a third of the call's time. The two Nones are callbacks.
             produce(topic, value, key, partition, None, None, at, _HEADERS[leaving])
+
+    def _produce_dated_rows(self, results: Results, made_at: int) -> None:
+        produce: Callable[..., None] = self._producer.produce
+        topic, partition = self._topics.results(results.app, results.query), self._partition
+        for at, leaving, key, value in results.rows:
+            produce(topic, value, key, partition, None, None, made_at, [*_HEADERS[leaving], (AT_HEADER, b"%d" % at)])
 
     def _finish(self) -> None:
         self._producer.commit_transaction(_TIMEOUT_S)

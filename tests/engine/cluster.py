@@ -114,8 +114,8 @@ class Cluster:
     def new_disk(self):
         return MemoryDisk()
 
-    def put_stream(self, name, key=None, *, app=APP, reset=False):
-        self.revise(lambda old, at: revisions.put_stream(old, name, Stream(key), reset=reset, at=at), app)
+    def put_stream(self, name, key=None, *, app=APP, reset=False, **timing):
+        self.revise(lambda old, at: revisions.put_stream(old, name, Stream(key, **timing), reset=reset, at=at), app)
 
     def put_query(self, name, epl, *, app=APP, reset=False):
         self.revise(lambda old, at: revisions.put_query(old, name, epl, reset=reset, at=at), app)
@@ -160,7 +160,7 @@ class Cluster:
         self.nodes[number].events.append((self.now, pack(record)))
 
     def publish(self, effects):
-        for app, query, rows in effects.results:
+        for app, query, rows in effects.results + [results for _, results in effects.dated_results]:
             self.results[app, query] += [(at, leaving, key, json.loads(text)) for at, leaving, key, text in rows]
         self.rejected += [json.loads(each.as_json()) for each in effects.rejected]
         for number, parcel in effects.parcels:

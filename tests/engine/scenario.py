@@ -17,6 +17,8 @@ _TINY = {
     "processors.state.packing.PIECE_BYTES": (30, 100),
     "processors.partition.shuffle.PIECE_BYTES": (30, 100),
     "processors.partition.machine.STEP_BYTES": (1, 200),
+    "processors.queries.event_time.waiting.STEP_EVENTS": (1, 3),
+    "processors.queries.event_time.waiting.PIECE_ROWS": (1, 3),
     "processors.state.table.CACHED_RECORDS": (0, 2),
     "processors.expressions.ranking.PAGE_VALUES": (2, 3),
     "processors.expressions.sorted_values.NODE_ENTRIES": (3, 4),
