@@ -13,8 +13,9 @@ from typing import TypeVar
 from faust.types import TP
 
 from processors.entities.reader import answer
+from processors.partition.checkpoint import Commit
 from processors.partition.engine import Need
-from processors.partition.machine import Commit, Partition
+from processors.partition.machine import Partition
 from processors.runtime import metrics
 from processors.runtime.clock import now_ms
 from processors.runtime.disk import DiskMark, RocksDisk

@@ -7,7 +7,7 @@ from typing import Any
 from confluent_kafka import KafkaError, Message, Producer
 
 from processors.effects import Results
-from processors.partition.machine import Commit
+from processors.partition.checkpoint import Commit
 from schemas.cluster import Cluster
 from schemas.topics import AT_HEADER, ENTERING, LEAVING, ROW_HEADER
 
