@@ -13,6 +13,11 @@ MAX_EXPRESSION_DEPTH = 50
 MAX_JOINED_STREAMS = 8
 MAX_GROUPING_LEVELS = 64  # that rollup, cube and grouping sets give
 MAX_SUBQUERIES = 16  # of one statement
+MAX_PATTERN_TERMS = 100  # of a pattern, or of match_recognize's with its counted repeats written out
+MAX_PATTERN_FANOUT = 10_000  # the matches of `every` and combinations of `and` that one event sets off
+MAX_MATCH_BYTES = 2 * MIB  # of the events of one partial match, or of one key under match_recognize
+MAX_OPEN_MATCHES = 2000  # of one key under match_recognize
+MAX_LOOK_BACK = 1000  # of prev under match_recognize
 MAX_PARTITIONS = 256
 MAX_TIME_MS = (1 << 42) - 1  # the year 2109
 

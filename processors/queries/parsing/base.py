@@ -24,6 +24,13 @@ def decimal(token: Token) -> Decimal:
     return Decimal(digits)
 
 
+def whole(token: Token) -> int:
+    digits = token.rstrip("Ll")
+    if not digits.isdigit() or len(digits) > 18:
+        raise QueryError("expected a whole number", *at(token))
+    return int(digits)
+
+
 @v_args(inline=True)
 class Builder(Transformer[Token, Any]):
     def gathered(self, *children: Any) -> tuple[Any, ...]:

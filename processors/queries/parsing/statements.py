@@ -10,7 +10,7 @@ from lark import Token, v_args
 
 from processors.expressions.tree import Expr, all_of
 from processors.periods import Period
-from processors.queries.parsing.base import Builder, at, unsupported
+from processors.queries.parsing.base import Builder, at, unsupported, whole
 from processors.queries.parsing.expressions import ExpressionBuilder
 from processors.queries.parsing.windows import read_window
 from processors.queries.syntax import Insert, Item, Matcher, Rate, SortKey, Source, Statement, Window
@@ -24,13 +24,6 @@ Keys = tuple[Expr, ...]
 class NamedStatement:
     name: str | None
     statement: Statement
-
-
-def _whole(token: Token) -> int:
-    digits = token.rstrip("Ll")
-    if not digits.isdigit() or len(digits) > 18:
-        raise QueryError("expected a whole number", *at(token))
-    return int(digits)
 
 
 def _check_levels(count: int, keys: list[Keys] | tuple[Keys, ...]) -> None:
@@ -159,12 +152,12 @@ class StatementBuilder(ExpressionBuilder):
         return Rate(kind or "every", None, every) if isinstance(every, int) else Rate(kind or "every", every)
 
     def event_count(self, number: Token) -> int:
-        if not (count := _whole(number)):
+        if not (count := whole(number)):
             raise QueryError("output every takes 1 event or more", *at(number))
         return count
 
     def limit(self, count: Token, offset: Token | None) -> tuple[int, int]:
-        return _whole(offset) if offset else 0, _whole(count)
+        return whole(offset) if offset else 0, whole(count)
 
     def offset_and_limit(self, offset: Token, count: Token) -> tuple[int, int]:
         return self.limit(count, offset)

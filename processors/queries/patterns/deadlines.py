@@ -1,0 +1,188 @@
+"""The commonest patterns, at a fraction of the general cost: each A waits a fixed time for a B.
+
+    every a=A -> b=B(...) where timer:within(p)
+    every a=A -> (timer:interval(p) and not B(...))
+
+All that is durable is a journal of offered rows: the As that were still waiting at a commit, and the Bs that ended
+those. The newest As are indexed in memory and the older ones in local state. Replaying the journal restores both.
+"""
+
+from collections import deque
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Any
+
+from processors.expressions.code import Function
+from processors.expressions.values import BadValue
+from processors.queries.operators.base import Context, Flows, Operator, Reject, durable_prefix, local_prefix, unreported
+from processors.queries.patterns.offers import MatcherNode, match_stamp
+from processors.queries.patterns.shelf import Shelf
+from processors.stamps import LOW, NEVER, SHIFT, Row, leaves_at, merged, oldest_held, start_of
+from processors.state.log import Cursor, Log
+from processors.state.packing import encode
+from schemas.limits import MIB
+
+YOUNG_BYTES = 2 * MIB  # of the journal's end, whose As are in memory
+UNSAVED_ROWS = 65_536
+
+Waiting = list[Any]  # an A's offered row. Its event is None once it waits no more
+
+
+@dataclass(kw_only=True)
+class DeadlineNode(MatcherNode):
+    period_ms: int
+    absence: bool  # whether it is the As without a B that match
+    tags: tuple[str, str | None]
+    test: Function | None  # what a B must meet besides its key
+
+    def start(self, context: Context) -> Operator:
+        return _Deadlines(self, context)
+
+
+class _Deadlines(Operator):
+    def __init__(self, node: DeadlineNode, context: Context) -> None:
+        self._node = node
+        self._context = context
+        self._reject = context.rejecter(query=node.query)
+        self._journal = Log(context.state, durable_prefix(node.id))
+        self._shelf = Shelf(context.state, local_prefix(node.id))
+        self._young: dict[Hashable, list[Waiting]] = {}
+        self._saved: deque[Waiting] = deque()  # the young that the journal has, oldest first
+        self._unsaved: deque[Waiting] = deque()
+        self._endings: list[Row] = []  # for the journal
+        self._saves: deque[tuple[int, int]] = deque()  # each has the frontier at which it was made, and its bytes
+        self._young_bytes = 0
+        self._saved_to = max(self._shelf.filled_to, oldest_held(context.frontier, node.period_ms))
+        self._replay: Cursor | None = Cursor(self._journal, self._saved_to)
+
+    def step(self, flows: Flows, frontier: int) -> None:
+        if self._replay:
+            return
+        node = self._node
+        matches = self._take(node.offered(flows), self._reject)
+        oldest = oldest_held(frontier, node.period_ms)
+        expired = self._shelf.expire(oldest, node.absence) + self._expire(oldest)
+        if node.absence:
+            first, second = node.tags
+            blank = {second: None} if second else {}
+            later = match_stamp(start_of(node.period_ms), self._context.partition)
+            matches = [((stamp & ~LOW) + later, {first: event, **blank}) for stamp, event in expired]
+        elif matches and any(stamp & LOW <= self._context.partition for stamp, _ in matches):
+            matches = [(match_stamp(stamp, self._context.partition), tags) for stamp, tags in matches]
+        flows[node.id] = matches
+        self._journal.trim(oldest)
+        if len(self._unsaved) > UNSAVED_ROWS:
+            self._save(frontier)
+
+    def catch_up(self, flows: Flows) -> bool:
+        if not self._replay:
+            return False
+        frontier = self._context.frontier
+        oldest = oldest_held(frontier, self._node.period_ms)
+        reached = self._shelf.reach(oldest)
+        self._shelf.expire(reached, False)  # a disk that was away still has these
+        if reached == oldest:
+            reached = self._replay.reach(frontier)
+            rows = self._replay.take(reached)
+            self._take(rows, unreported)
+            self._endings.clear()
+            self._note_saved(reached, len(encode(rows)) if rows else 0)
+            if reached == frontier:
+                self._replay = None
+        return True
+
+    def due(self) -> int:
+        # Even if no A waits any more, the journal has to be cleared.
+        first = min(self._shelf.first(), self._journal.newest if self._journal else NEVER)
+        first = min([first, *(queue[0][0] for queue in (self._saved, self._unsaved) if queue)])
+        return min(leaves_at(first, self._node.period_ms), NEVER)
+
+    def reach(self, frontier: int) -> int:
+        wanted = oldest_held(frontier, self._node.period_ms)
+        reached = self._shelf.reach(wanted)
+        return frontier if reached == wanted else reached + start_of(self._node.period_ms)
+
+    def flush(self) -> None:
+        if not self._replay:
+            self._save(self._context.frontier)
+        self._shelf.flush()
+
+    def _take(self, rows: list[Row], reject: Reject) -> list[Row]:
+        node, young, shelf, saved_to = self._node, self._young, self._shelf, self._saved_to
+        span, test, pairs = start_of(node.period_ms), node.test, not node.absence
+        first, second = node.tags
+        shelved = shelf.holding({row[4] for row in rows}) if shelf else ()
+        wait = self._unsaved.append
+        matches: list[Row] = []
+
+        def meets(earlier: Any) -> bool:
+            try:
+                return not test or bool(test(event, {first: earlier}, stamp >> SHIFT))
+            except BadValue as error:
+                reject(stamp, error, event)
+                return False
+
+        for stamp, _, event, opens, ends in rows:
+            if ends is not None:
+                too_old = (stamp | LOW) - span
+                recorded = False
+                if ends in shelved:
+                    for earlier in shelf.take(ends, too_old, meets if test else None):
+                        recorded = True
+                        if pairs:
+                            matches.append((stamp, {first: earlier, second: event} if second else {first: earlier}))
+                for row in young.pop(ends, ()):
+                    if row[0] <= too_old or (test and not meets(row[2])):
+                        young.setdefault(ends, []).append(row)
+                        continue
+                    if pairs:
+                        matches.append((stamp, {first: row[2], second: event} if second else {first: row[2]}))
+                    row[2] = None
+                    if row[0] < saved_to:
+                        recorded = True
+                if recorded:
+                    self._endings.append((stamp, None, event if test else None, None, ends))
+            if opens is not None:
+                wait(row := [stamp, None, event, opens, None])
+                if opens in young:
+                    young[opens].append(row)
+                else:
+                    young[opens] = [row]
+        return matches
+
+    def _expire(self, stamp: int) -> list[Row]:
+        return [(row[0], row[2]) for queue in (self._saved, self._unsaved) for row in self._older(queue, stamp)]
+
+    def _older(self, queue: deque[Waiting], stamp: int) -> list[Waiting]:
+        """Take the waiting As before the stamp out of memory."""
+        young, rows = self._young, []
+        while queue and ((row := queue[0])[2] is None or row[0] < stamp):
+            queue.popleft()
+            if row[2] is not None:
+                rows.append(row)
+                if len(held := young[row[3]]) > 1:
+                    del held[0]
+                else:
+                    del young[row[3]]
+        return rows
+
+    def _save(self, frontier: int) -> None:
+        state = self._context.state
+        before = state.unsealed_bytes
+        waiting: list[Any] = [row for row in self._unsaved if row[2] is not None]
+        # A B goes before the As of its stamp: those that it ended are gone, and the others may have come after it.
+        self._journal.append(merged([self._endings, waiting]))
+        self._endings = []
+        self._note_saved(frontier, state.unsealed_bytes - before)
+
+    def _note_saved(self, frontier: int, size: int) -> None:
+        self._saved += [row for row in self._unsaved if row[2] is not None]
+        self._unsaved.clear()
+        self._saved_to = frontier
+        if size:
+            self._saves.append((frontier, size))
+            self._young_bytes += size
+        while self._young_bytes > YOUNG_BYTES:
+            end, size = self._saves.popleft()
+            self._young_bytes -= size
+            self._shelf.fill(self._older(self._saved, end), end)
