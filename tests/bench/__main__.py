@@ -7,6 +7,7 @@ import tempfile
 from pathlib import Path
 
 from tests.bench import archive, bids, entities, event_api, full, live, rules, study
+from tests.bench.queries import contests
 from tests.bench.report import BUILD, BenchmarkFailure
 
 
@@ -47,6 +48,12 @@ def parse_arguments():
 
     workload("rules", "compiled JSONPath rules beside jsonpath-ng's find")
 
+    texts = {name: contest.text for name, contest in contests.CONTESTS.items()}
+    for name, text in {"queries": f"all of: {', '.join(texts)}", **texts}.items():
+        flags = workload(name, text)
+        flags.add_argument("--sides", nargs="+", choices=contests.SIDES, default=contests.SIDES, help="who runs")
+        flags.add_argument("--scale", type=float, default=1.0, help="shortens the windows and the input")
+
     return parser.parse_args(sys.argv[1:] or ["study"])
 
 
@@ -65,6 +72,9 @@ def run(arguments, folder):
         rules.run()
     elif arguments.workload == "full":
         full.run(folder, arguments.scale)
+    elif arguments.workload in ("queries", *contests.CONTESTS):
+        names = list(contests.CONTESTS) if arguments.workload == "queries" else [arguments.workload]
+        contests.run(folder, names, arguments.sides, arguments.scale)
     else:
         size = study.Size(arguments.window, arguments.warm_up, arguments.measured)
         faust_size = study.Size(arguments.faust_window, arguments.faust_warm_up, arguments.faust_measured)

@@ -20,6 +20,7 @@ from tests.bench.headrace_side import APP, Headrace
 from tests.bench.job import COMMIT_MS
 from tests.bench.peers import Faust
 from tests.bench.report import BenchmarkFailure, say
+from tests.bench.side import OneStage
 from tests.bench.traffic import PARTITIONS, SEED
 from tests.entities import reference
 from tests.entities.stores import events_slice
@@ -45,15 +46,7 @@ def _partition(event):
     return partition_of(event["entityId"].encode(), PARTITIONS)
 
 
-class _Folding:
-    """A side with no clock to wait for: it is done when it has committed its input."""
-
-    def drain(self, until):
-        self.wait_for_backlog(0)
-        return time.monotonic()
-
-
-class HeadraceFolding(_Folding, Headrace):
+class HeadraceFolding(OneStage, Headrace):
     def prepare(self):
         self.entities_topic = self.topics.entities(APP)
         ensure_entities_topic(Cluster(self.broker.bootstrap, self.topics), PARTITIONS, APP)
@@ -75,7 +68,7 @@ class HeadraceFolding(_Folding, Headrace):
             yield partition, now, None, pack(Envelope(slices)), None
 
 
-class FaustFolding(_Folding, Faust):
+class FaustFolding(OneStage, Faust):
     def prepare(self):
         self.entities_topic = f"{self.name}.entities"
         self.broker.create([self.events_topic, self.entities_topic])

@@ -11,8 +11,7 @@ from schemas.wire import pack
 from services.kafka_admin import ensure_app_topics, ensure_topics
 from tests.bench.job import COMMIT_MS
 from tests.bench.side import Side
-from tests.bench.traffic import KEY, PARTITIONS
-from tests.study_reference import QUERIES, STREAMS
+from tests.bench.traffic import PARTITIONS
 from tests.support import free_port
 
 APP = "default"
@@ -33,7 +32,7 @@ class Headrace(Side):
     def prepare(self):
         cluster = Cluster(self.broker.bootstrap, self.topics)
         ensure_topics(cluster, PARTITIONS)
-        ensure_app_topics(cluster, PARTITIONS, APP, QUERIES)
+        ensure_app_topics(cluster, PARTITIONS, APP, self.queries)
         self.broker.configure(self.events_topic, _CLOCK, "CreateTime")
         self.register_queries()
         self.broker.configure(self.events_topic, _CLOCK, "LogAppendTime")  # the worker checks this as it starts
@@ -48,16 +47,17 @@ class Headrace(Side):
     def records(self, batch):
         # As for a request with an Idempotency-Key, so the worker pays for remembering it.
         retry_id = hashlib.blake2b(b"".join(batch.arrays.values()), digest_size=16).digest()
+        key = self.keys[batch.stream]
         for partition, array in batch.arrays.items():
-            yield partition, batch.at, None, pack(Envelope([Slice(APP, batch.stream, KEY, retry_id, array)])), None
+            yield partition, batch.at, None, pack(Envelope([Slice(APP, batch.stream, key, retry_id, array)])), None
 
     def register_queries(self):
         from processors.queries import revisions
 
         cut = self.job.origin
         app = App()
-        for stream in STREAMS:
-            app = revisions.put_stream(app, stream, Stream(key=KEY), reset=False, at=cut)
+        for stream, key in self.keys.items():
+            app = revisions.put_stream(app, stream, Stream(key=key), reset=False, at=cut)
         for query, epl in self.job.statements().items():
             app = revisions.put_query(app, query, epl, reset=False, at=cut)
         change = Change("study", expected=0, cut=cut, app=APP, streams=app.streams, queries=app.queries)

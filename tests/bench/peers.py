@@ -12,8 +12,7 @@ from services.java import find_java
 from tests.bench.job import COMMIT_MS
 from tests.bench.report import BenchmarkFailure, say
 from tests.bench.side import Side
-from tests.bench.traffic import KEY, PARTITIONS
-from tests.study_reference import QUERIES
+from tests.bench.traffic import PARTITIONS
 
 _PROJECT = Path(__file__).parent / "kafka-streams"
 _JVM_FLAGS = ("-Xms1g", "-Xmx1g", "-XX:+UseSerialGC", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn")
@@ -28,20 +27,20 @@ def build_kafka_streams():
         raise BenchmarkFailure(f"the Kafka Streams peer did not build:\n{build.stdout}{build.stderr}")
 
 
-class _Peer(Side):
-    """Reads one topic of JSON, keyed by transaction, with the stream's name in a header."""
+class Peer(Side):
+    """Reads one topic of JSON, keyed like the stream, with the stream's name in a header."""
 
     def create_topics(self):
-        self.broker.create(f"{self.name}.{suffix}" for suffix in ("events", "shuffle", *QUERIES))
+        self.broker.create(f"{self.name}.{suffix}" for suffix in ("events", "shuffle", *self.queries))
 
     def records(self, batch):
-        headers = [("stream", batch.stream.encode())]
+        headers, key = [("stream", batch.stream.encode())], self.keys[batch.stream]
         for partition, array in batch.arrays.items():
             for event in msgspec.json.decode(array):
-                yield partition, batch.at, event[KEY].encode(), msgspec.json.encode(event), headers
+                yield partition, batch.at, event[key].encode(), msgspec.json.encode(event), headers
 
 
-class KafkaStreams(_Peer):
+class KafkaStreams(Peer):
     def prepare(self):
         self.create_topics()
         settings = {
@@ -62,13 +61,19 @@ class KafkaStreams(_Peer):
         return [find_java(), *_JVM_FLAGS, "-cp", class_path, "study.Study", *arguments]
 
 
-class KafkaStreamsOnEnvelopes(KafkaStreams):
+class OnEnvelopes:
+    """Gives a peer one record for all the events of a request that share a partition."""
+
     def records(self, batch):
         headers = [("stream", batch.stream.encode())]
         return [(partition, batch.at, None, array, headers) for partition, array in batch.arrays.items()]
 
 
-class Faust(_Peer):
+class KafkaStreamsOnEnvelopes(OnEnvelopes, KafkaStreams):
+    pass
+
+
+class Faust(Peer):
     input_compression = "none"  # a plain installation has no lz4
 
     def prepare(self):

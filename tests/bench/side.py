@@ -2,13 +2,15 @@
 
 import time
 from abc import ABC, abstractmethod
+from types import MappingProxyType
 
 from confluent_kafka import IsolationLevel
 
 from services.child import Child
 from tests.bench import usage
 from tests.bench.report import BUILD, BenchmarkFailure, say
-from tests.study_reference import QUERIES, SUMMARIES
+from tests.bench.traffic import KEY
+from tests.study_reference import QUERIES, STREAMS, SUMMARIES
 
 _POLL_SECONDS = 0.2
 _STALL_SECONDS = 180
@@ -16,6 +18,8 @@ _STALL_SECONDS = 180
 
 class Side(ABC):
     input_compression = "lz4"  # as the gateway writes
+    queries = QUERIES
+    keys = MappingProxyType(dict.fromkeys(STREAMS, KEY))  # of each stream
 
     def __init__(self, name, broker, job, folder):
         self.name = name
@@ -81,7 +85,7 @@ class Side(ABC):
 
     def drain(self, until):
         """Wait until every stage, also behind the shuffle, has committed its rows up to a time. Gives when that was."""
-        topics = [self.results_topic(query) for query in QUERIES]
+        topics = [self.results_topic(query) for query in self.queries]
         summaries = [self.results_topic(query) for query in SUMMARIES]
 
         def summaries_arrived():
@@ -144,3 +148,11 @@ class Side(ABC):
                     raise BenchmarkFailure(f"{self.name} stalled before it could {goal}; see {self._log}")
                 deadline = time.monotonic() + _STALL_SECONDS
             time.sleep(_POLL_SECONDS)
+
+
+class OneStage:
+    """A side with no shuffle to wait for: it is done when it has committed its input."""
+
+    def drain(self, until):
+        self.wait_for_backlog(0)
+        return time.monotonic()

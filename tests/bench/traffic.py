@@ -38,10 +38,10 @@ def requests(start_ms):
             yield at, stream, pending.pop(stream)
 
 
-def split(at, stream, events):
+def split(at, stream, events, key=KEY):
     shares = defaultdict(list)
     for event in events:
-        shares[partition_of(key_bytes(event[KEY]), PARTITIONS)].append(event)
+        shares[partition_of(key_bytes(event[key]), PARTITIONS)].append(event)
     return Batch(at, stream, len(events), {number: msgspec.json.encode(share) for number, share in shares.items()})
 
 
