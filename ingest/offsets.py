@@ -16,6 +16,8 @@ _log = logging.getLogger(__name__)
 LOOKUP_TIMEOUT_S = 2.5
 _CONNECT_TIMEOUT_S = 15.0
 
+Place = tuple[str, int]  # a topic and a partition
+
 
 class Offsets:
     """Has its own connections: on a consumer's, a look-up would wait behind a long fetch."""
@@ -34,36 +36,38 @@ class Offsets:
 
     async def ends(self, topic: str, partitions: int) -> list[int]:
         """For each partition, how far a `read_committed` consumer can read."""
-        return (await self.ends_of([topic], partitions))[0]
+        return await self.ends_of([(topic, partition) for partition in range(partitions)], committed=True)
 
-    async def ends_of(self, topics: Sequence[str], partitions: int) -> list[list[int]]:
-        found = await self._look_up(topics, partitions, OffsetSpec.latest())  # type: ignore[no-untyped-call]
-        return [found[start : start + partitions] for start in range(0, len(found), partitions)]
+    async def ends_of(self, places: Sequence[Place], *, committed: bool) -> list[int]:
+        return await self._look_up(places, OffsetSpec.latest(), committed)  # type: ignore[no-untyped-call]
 
     async def first_since(self, topic: str, partitions: int, time_ms: int) -> list[int]:
         """For each partition, the offset of the first record of that time or later, or -1."""
-        return await self._look_up([topic], partitions, OffsetSpec.for_timestamp(time_ms))
+        places = [(topic, partition) for partition in range(partitions)]
+        return await self._look_up(places, OffsetSpec.for_timestamp(time_ms), True)
 
-    async def _look_up(self, topics: Sequence[str], partitions: int, spec: OffsetSpec) -> list[int]:
-        topic = topics[0] if len(topics) == 1 else None
+    async def _look_up(self, places: Sequence[Place], spec: OffsetSpec, committed: bool) -> list[int]:
+        topics = {topic for topic, _ in places}
+        topic = topics.pop() if len(topics) == 1 else None
         try:
             async with asyncio.timeout(LOOKUP_TIMEOUT_S):
                 try:
-                    return await self._ask_leaders(topics, partitions, spec)
+                    return await self._ask_leaders(places, spec, committed)
                 except KafkaException:
                     await asyncio.shield(self._refresh(topic))
-                    return await self._ask_leaders(topics, partitions, spec)
+                    return await self._ask_leaders(places, spec, committed)
         except KafkaException as error:
             raise _unavailable(error) from None
         except TimeoutError:
             self._refresh(topic)
             raise Unavailable("Kafka did not answer in time") from None
 
-    async def _ask_leaders(self, topics: Sequence[str], partitions: int, spec: OffsetSpec) -> list[int]:
+    async def _ask_leaders(self, places: Sequence[Place], spec: OffsetSpec, committed: bool) -> list[int]:
         self._client.poll(0)  # connection errors and log lines queue up until they are polled
-        wanted = [TopicPartition(topic, partition) for topic in topics for partition in range(partitions)]
+        wanted = [TopicPartition(*place) for place in places]
+        isolation = IsolationLevel.READ_COMMITTED if committed else IsolationLevel.READ_UNCOMMITTED
         replies = self._client.list_offsets(
-            dict.fromkeys(wanted, spec), isolation_level=IsolationLevel.READ_COMMITTED, request_timeout=LOOKUP_TIMEOUT_S
+            dict.fromkeys(wanted, spec), isolation_level=isolation, request_timeout=LOOKUP_TIMEOUT_S
         )
         # They are settled together, and a wait for each would wake the event loop as often.
         return [

@@ -57,15 +57,19 @@ def route(
     partitions: int,
     batch: bytes | None,
     check: Callable[[Event], object] | None = None,
+    sound: Sequence[Event] = (),
 ) -> Routed:
-    """`batch` is the request's `batch_id`, if its repeats are to count once. `check` raises `Refusal`."""
+    """`batch` is the request's `batch_id`, if its repeats are to count once. `check` raises `Refusal`.
+
+    `sound` has the events themselves, if they are at hand and known to pass `read_event`.
+    """
     key_field, fields = stream.key, stream.fields
     home = home_partition(app, partitions)
     by_partition: defaultdict[int, list[EventText]] = defaultdict(list)
     rejected = []
     for index, text in enumerate(texts):
         try:
-            event = read_event(text)
+            event = sound[index] if sound else read_event(text)
             if fields:
                 _check_fields(event, fields)
             if check:

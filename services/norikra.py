@@ -45,7 +45,8 @@ async def serve_norikra(
     journal, rejected = Journal(), cluster.topics.rejected(ports.app)
     editor = Editor(ports.app, gateway.catalog, gateway.subscriptions, journal)
     sender = Sender(editor, journal, gateway.registry, gateway.intake, owners, producer, rejected, partitions)
-    server = Server(gateway.catalog, editor, sender, Pools(ports.app, cluster.topics, gateway.results, ledger), journal)
+    pools = Pools(ports.app, cluster.topics, partitions, gateway.results, ledger)
+    server = Server(gateway.catalog, editor, sender, pools, journal)
     gateway.intake.watch(ports.app, editor.learn_from_native)
     stack.push_async_callback(editor.record_if_possible)
     for chore in (editor.keep_recording(), server.keep_printing()):

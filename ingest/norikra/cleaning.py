@@ -24,16 +24,20 @@ _CONTAINERS = (dict, list)
 class Cleaned:
     events: list[Event]
     kinds: Kinds  # of their top-level fields, before conversion
+    shallow: bool  # whether all of them keep within the limit on depth
     strays: list[Any]  # what was sent in place of an event
     bad_values: Counter[str] = field(default_factory=Counter)  # by field
     examples: dict[str, Any] = field(default_factory=dict)  # the first bad value of each
+
+    def part(self, start: int, end: int) -> "Cleaned":
+        return Cleaned(events := self.events[start:end], kinds_of(events), self.shallow, [])
 
 
 def cleaned(sent: list[Any], fields: Mapping[str, Field]) -> Cleaned:
     """The events are changed in place."""
     events = [each for each in sent if type(each) is dict]
     strays = [each for each in sent if type(each) is not dict] if len(events) < len(sent) else []
-    batch = Cleaned(events, _clean_levels(events), strays)
+    batch = Cleaned(events, *_clean_levels(events), strays)
     mistyped = {
         key for key, kind in batch.kinds if key in fields and TYPE_NAMES.get(kind) not in (None, fields[key].type)
     }
@@ -61,15 +65,17 @@ def holders(events: Iterable[Event], path: Path) -> list[Any]:
     return found
 
 
-def _clean_levels(events: list[Event]) -> Kinds:
-    """What lies deeper than an event may go is left, as that event will be refused."""
+def _clean_levels(events: list[Event]) -> tuple[Kinds, bool]:
+    """Containers that lie too deep are emptied: their event will be refused, but must still be encoded."""
     top, inner = _clean_maps(events, top=True)
-    for _ in range(MAX_EVENT_DEPTH):
+    for _ in range(MAX_EVENT_DEPTH - 1):
         if not inner:
             break
         lists = [each for each in inner if type(each) is list]
         inner = _clean_maps([each for each in inner if type(each) is dict], top=False)[1] + _clean_lists(lists)
-    return top
+    for container in inner:
+        container.clear()
+    return top, not inner
 
 
 def _clean_maps(maps: list[Event], *, top: bool) -> tuple[Kinds, list[Any]]:

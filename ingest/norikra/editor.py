@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from ingest.bodies import work_on
 from ingest.catalog import CatalogView
-from ingest.norikra.cleaning import Kinds, cleaned
+from ingest.norikra.cleaning import Cleaned, cleaned
 from ingest.norikra.errors import ClientError
 from ingest.norikra.fields import Seen, activated, merged, observed, recorded
 from ingest.norikra.journal import Journal
@@ -58,7 +58,7 @@ class Editor:
             self._journal.info(line)
         return changed
 
-    async def learn(self, app: App, name: str, events: list[Event], kinds: Kinds | None, size: int) -> None:
+    async def learn(self, app: App, name: str, batch: Cleaned, size: int) -> None:
         """Before events are stored, so that a query which starts because of them sees them."""
 
         def teach(app: App, at: int) -> App:
@@ -66,9 +66,9 @@ class Editor:
 
         target = target_of(app, name) or Target()
         awaited = {need.field for need in awaited_needs(app, name, target)}
-        seen = await work_on(size if awaited else 0, lambda: observed(events, kinds, awaited))
+        seen = await work_on(size if awaited else 0, lambda: observed(batch.events, batch.kinds, awaited))
         if target.lazy or not awaited.isdisjoint(seen):
-            first = dict.fromkeys(events[0]) | observed(events[:1])
+            first = dict.fromkeys(batch.events[0]) | observed(batch.events[:1])
             await self.edit(teach)
         elif (grown := recorded(target, merged([*self._noted.get(name, {}).items(), *seen.items()]))) != target:
             self._noted[name] = {
@@ -80,7 +80,7 @@ class Editor:
         if app.norikra.subscriptions and any(name in each.survey.targets for _, each in waiting(app)):
             batch = await work_on(size, lambda: cleaned(_readable(texts), {}))
             if batch.events:
-                await self.learn(app, name, batch.events, batch.kinds, size)
+                await self.learn(app, name, batch, size)
 
     async def record(self) -> None:
         if self._noted:

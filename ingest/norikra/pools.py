@@ -6,7 +6,9 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
+from ingest.norikra.ends import OutputEnds
 from ingest.norikra.ledger import Ledger, Positions
+from ingest.offsets import Place
 from ingest.results.merge import EarliestRows, Row
 from ingest.results.reader import ResultReader
 from ingest.results.scan import Span
@@ -18,6 +20,7 @@ MAX_REPLY_ROWS = 200_000
 _MAX_REPLY_BYTES = 32 * MIB
 
 Output = dict[str, list[Row]]  # by query, oldest first
+_Ends = dict[str, dict[int, int]]  # by query and partition, where there is something new
 
 
 class _Reading(NamedTuple):
@@ -29,11 +32,12 @@ class _Reading(NamedTuple):
 class Pools:
     """Rows that were claimed but could not be handed over wait here for the next fetch."""
 
-    def __init__(self, app: str, topics: Topics, results: ResultReader, ledger: Ledger) -> None:
+    def __init__(self, app: str, topics: Topics, partitions: int, results: ResultReader, ledger: Ledger) -> None:
         self._app = app
         self._topics = topics
         self._results = results
         self._ledger = ledger
+        self._output_ends = OutputEnds(results, topics.changelog, partitions)
         self._turn = asyncio.Lock()
         self._firsts: dict[str, tuple[int, list[int]]] = {}  # by query: when it was created, and where its rows begin
         self._unsettled: _Reading | None = None
@@ -74,15 +78,15 @@ class Pools:
             before = taken.get(self._topic(name))
             self._held[name] = [row for row in rows if row.offset >= before[row.partition]] if before else rows
 
-    async def _ends(self, queries: Mapping[str, Query]) -> Positions:
-        """Only of the queries that have something new."""
-        found = await self._results.ends([self._topic(name) for name in queries]) if queries else []
-        positions = self._ledger.positions
-        ends = {
-            name: offsets
-            for name, offsets in zip(queries, found, strict=True)
-            if any(offsets) and offsets != positions.get(self._topic(name))
-        }
+    async def _ends(self, queries: Mapping[str, Query]) -> _Ends:
+        names, positions = {self._topic(name): name for name in queries}, self._ledger.positions
+
+        def position(place: Place) -> int:
+            return positions[place[0]][place[1]] if place[0] in positions else 0
+
+        ends: _Ends = defaultdict(dict)
+        for (topic, partition), end in (await self._output_ends.beyond(names, position)).items():
+            ends[names[topic]][partition] = end
         await asyncio.gather(*(self._find_first(name, queries[name].created) for name in ends))
         return ends
 
@@ -91,13 +95,13 @@ class Pools:
         if name not in self._firsts or self._firsts[name][0] < created:
             self._firsts[name] = created, (await self._results.seek(self._topic(name), created, None)).offsets
 
-    async def _read(self, queries: Mapping[str, Query], ends: Positions, limit: int) -> _Reading:
+    async def _read(self, queries: Mapping[str, Query], ends: _Ends, limit: int) -> _Reading:
         starts, names, spans = {}, [], []
         for name, offsets in ends.items():
             topic, first = self._topic(name), self._firsts[name][1]
             starts[name] = list(map(max, first, self._ledger.positions.get(topic, first)))
-            for partition, (start, end) in enumerate(zip(starts[name], offsets, strict=True)):
-                if start < end:
+            for partition, end in offsets.items():
+                if (start := starts[name][partition]) < end:
                     names.append(name)
                     spans.append(Span(topic, partition, start, end, queries[name].created))
         found, resumes = await self._results.read(spans, EarliestRows(limit, _MAX_REPLY_BYTES)) if spans else ([], [])

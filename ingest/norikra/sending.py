@@ -13,7 +13,7 @@ import msgspec
 from ingest.bodies import work_on
 from ingest.intake import Intake
 from ingest.metrics import EVENTS_REJECTED, NORIKRA_BAD_VALUES
-from ingest.norikra.cleaning import Cleaned, Kinds, cleaned, holders
+from ingest.norikra.cleaning import Cleaned, cleaned, holders
 from ingest.norikra.editor import Editor
 from ingest.norikra.journal import Journal
 from ingest.norikra.subscriptions import awaited_needs
@@ -75,9 +75,8 @@ class Sender:
         cuts = await work_on(size if needs else 0, lambda: _cuts(batch.events, needs))
         for start, end in pairwise(cuts):
             app = await self._editor.latest() if start else app
-            reports += await self._take(
-                app, name, batch.events[start:end], None if len(cuts) > 2 else batch.kinds, size
-            )
+            part = batch if len(cuts) == 2 else batch.part(start, end)
+            reports += await self._take(app, name, part, size)
         self.received += len(sent)
         await self._report(name, batch, reports, target)
 
@@ -94,17 +93,21 @@ class Sender:
         with suppress(Unavailable):
             await asyncio.gather(*(ask(read) for ask in await self._owners.sources(partitions)), return_exceptions=True)
 
-    async def _take(self, app: App, name: str, events: list[Event], kinds: Kinds | None, size: int) -> list[_Report]:
-        await self._editor.learn(app, name, events, kinds, size)
+    async def _take(self, app: App, name: str, batch: Cleaned, size: int) -> list[_Report]:
+        await self._editor.learn(app, name, batch, size)
         stream = stream_name(name)
-        routed = await work_on(size, lambda: self._routed(stream, app.stream(stream), events))
+        routed = await work_on(size, lambda: self._routed(stream, app.stream(stream), batch))
         await self._intake.store(routed)
         self._unconfirmed.update(partition for partition, _ in routed.slices)
         self.stored += routed.accepted
-        return [(each.error, events[each.index]) for each in routed.rejected]
+        return [(each.error, batch.events[each.index]) for each in routed.rejected]
 
-    def _routed(self, name: str, stream: Stream, events: list[Event]) -> Routed:
-        return route(self._editor.app, name, stream, list(map(_to_json, events)), self._partitions, None)
+    def _routed(self, name: str, stream: Stream, batch: Cleaned) -> Routed:
+        texts = list(map(_to_json, batch.events))
+        is_sound = batch.shallow and max(map(len, texts)) <= MAX_EVENT_BYTES and _fits_64_bits(batch.events)
+        return route(
+            self._editor.app, name, stream, texts, self._partitions, None, sound=batch.events if is_sound else ()
+        )
 
     async def _report(self, name: str, batch: Cleaned, refused: Sequence[_Report], target: Target) -> None:
         """The caller is not told, as it would drop or repeat the whole batch."""
@@ -135,6 +138,12 @@ def _cuts(events: list[Event], needs: list[Need]) -> list[int]:
     paths = {field_path(need.field) for need in needs if need.nullable}
     firsts = (next((index for index, event in enumerate(events) if holders([event], path)), 0) for path in paths)
     return sorted({0, *firsts, len(events)})
+
+
+def _fits_64_bits(events: list[Event]) -> bool:
+    with suppress(OverflowError):
+        return bool(msgspec.msgpack.encode(events))
+    return False
 
 
 def _quoted(event: Any) -> msgspec.Raw | None:

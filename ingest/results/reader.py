@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from typing import Self
 
 from ingest.errors import HttpError
-from ingest.offsets import Offsets
+from ingest.offsets import Offsets, Place
 from ingest.results.cursor import FOREIGN, Cursor, parse_cursor
 from ingest.results.merge import EarliestRows, Row
 from ingest.results.scan import Scanner, Span
@@ -75,8 +75,9 @@ class ResultReader:
         rows, offsets = await self.read(spans, EarliestRows(limit))
         return rows, cursor.moved_to(offsets)
 
-    async def ends(self, topics: Sequence[str]) -> list[list[int]]:
-        return await self._offsets.ends_of(topics, self._partitions)
+    async def ends(self, places: Sequence[Place], *, committed: bool) -> dict[Place, int]:
+        found = await self._offsets.ends_of(places, committed=committed) if places else []
+        return dict(zip(places, found, strict=True))
 
     async def read(self, spans: Sequence[Span], earliest: EarliestRows) -> tuple[list[Row], list[int]]:
         """As `Scanner.page`."""
