@@ -26,7 +26,9 @@ def survey(epl: str, loopback: str | None) -> Survey:
         found = mentions(statement)
     except RecursionError:
         raise QueryError(_TOO_COMPLEX) from None
-    needs = [Need(sum(each.levels, ()), field_name(each.path), each.nullable) for each in found]
+    needs = [
+        Need(tuple(source.stream for source in each.sources), field_name(each.path), each.nullable) for each in found
+    ]
     names, insert = [written_name(item) for item in statement.items], statement.insert
     return Survey(
         targets=sorted({source.stream for source in streams_read(statement)}),

@@ -22,14 +22,21 @@ def statement_of(query: Query) -> Statement:
 
 def translated(statement: Statement, dialect: Dialect) -> Statement:
     """Each stream is filtered to the events that carry every optional field which the statement names for it."""
-    required = _required(mentions(statement), dialect)
+    owned = [(owner, each) for each in mentions(statement) if (owner := _owner(each, dialect))]
+    required = _required(owned, dialect)
+    # The engine does not know the targets' fields, so it is told whose each name is.
+    qualifiers = {id(each.name): owner.alias for owner, each in owned if len(each.sources) > 1}
 
-    def filtered(source: Source) -> Source:
-        tests = [_carries(source, path) for path in required[source.stream]]
-        condition = all_of([*tests, *(source.filter.conjuncts() if source.filter else ())]) if tests else source.filter
-        return dataclasses.replace(source, stream=stream_name(source.stream), filter=condition)
+    def changed(original: object, part: Any) -> Any:
+        if id(original) in qualifiers:
+            return dataclasses.replace(part, value=(qualifiers[id(original)], *part.value), spelling=column_name(part))
+        if not (isinstance(part, Source) and part.stream):
+            return part
+        tests = [_carries(part, path) for path in required[part.stream]]
+        condition = all_of([*tests, *(part.filter.conjuncts() if part.filter else ())]) if tests else part.filter
+        return dataclasses.replace(part, stream=stream_name(part.stream), filter=condition)
 
-    plain: Statement = _with_sources(statement, filtered)
+    plain: Statement = _rebuilt(statement, changed)
     insert = statement.insert
     if dialect.loopback is not None:
         if insert:
@@ -51,26 +58,28 @@ def _named_as_field(item: Item) -> Item:
     return dataclasses.replace(item, alias=written_name(item))
 
 
-def _required(found: list[Mention], dialect: Dialect) -> defaultdict[str, list[Path]]:
-    owned = [(_owner(mention, dialect), mention) for mention in found]
-    lifted = {(target, mention.path) for target, mention in owned if mention.nullable}
+def _required(owned: list[tuple[Source, Mention]], dialect: Dialect) -> defaultdict[str, list[Path]]:
+    lifted = {(owner.stream, mention.path) for owner, mention in owned if mention.nullable}
     required = defaultdict(list)
-    for target, path in dict.fromkeys((target, mention.path) for target, mention in owned):
-        if target and (target, path) not in lifted and dialect.fields.get(target, {}).get(field_name(path), True):
+    for target, path in dict.fromkeys((owner.stream, mention.path) for owner, mention in owned):
+        if (target, path) not in lifted and dialect.fields.get(target, {}).get(field_name(path), True):
             required[target].append(path)
     return required
 
 
-def _owner(mention: Mention, dialect: Dialect) -> str | None:
+def _owner(mention: Mention, dialect: Dialect) -> Source | None:
+    if len(mention.sources) == 1:
+        return mention.sources[0]
     name = field_name(mention.path)
-    for targets in mention.levels:
-        having = [target for target in targets if name in dialect.fields.get(target, {})]
+    for scope in mention.scopes:
+        having = [source for source in scope if name in dialect.fields.get(source.stream, {})]
         if len(having) > 1:
-            raise QueryError(f"'{name}' is a field of {' and '.join(having)}; qualify it", *mention.position)
+            raise mention.name.mistake(
+                f"'{name}' is a field of {' and '.join(each.alias for each in having)}; qualify it"
+            )
         if having:
             return having[0]
-    candidates = {target for targets in mention.levels for target in targets}
-    return candidates.pop() if len(candidates) == 1 else None
+    return None
 
 
 def _carries(source: Source, path: Path) -> Expr:
@@ -78,13 +87,12 @@ def _carries(source: Source, path: Path) -> Expr:
     return Expr("carries", (Expr("name", value=qualified, position=source.position),), position=source.position)
 
 
-def _with_sources(part: Any, change: Callable[[Source], Source]) -> Any:
-    """A copy in which every stream that is read, at any depth, has been changed."""
+def _rebuilt(part: Any, change: Callable[[object, Any], Any]) -> Any:
+    """A copy, made from the leaves up. `change` gets each node as it was, and with its new children."""
     if isinstance(part, tuple):
-        parts = [_with_sources(each, change) for each in part]
+        parts = [_rebuilt(each, change) for each in part]
         return type(part)(*parts) if hasattr(part, "_fields") else tuple(parts)
     if not dataclasses.is_dataclass(part) or isinstance(part, type):
         return part
-    fields = {each.name: _with_sources(getattr(part, each.name), change) for each in dataclasses.fields(part)}
-    part = dataclasses.replace(part, **fields)
-    return change(part) if isinstance(part, Source) and part.stream else part
+    fields = {each.name: _rebuilt(getattr(part, each.name), change) for each in dataclasses.fields(part)}
+    return change(part, dataclasses.replace(part, **fields))

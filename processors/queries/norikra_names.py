@@ -1,21 +1,26 @@
-"""Finds the fields that a statement names, and the targets that they belong to."""
+"""Finds the fields that a statement names, and the sources that they may belong to."""
 
 from collections.abc import Iterator
-from dataclasses import fields, is_dataclass
+from dataclasses import fields, is_dataclass, replace
 from typing import NamedTuple
 
-from processors.expressions.tree import Expr, Position
-from processors.queries.syntax import Source, Statement, streams_read
+from processors.expressions.tree import Expr
+from processors.queries.patterns.tree import Recognize, Rows
+from processors.queries.syntax import Source, Statement, parts_of, streams_read
 from schemas.norikra import Path
 
-_Scopes = tuple[tuple[Source, ...], ...]  # the innermost first
+_Scopes = tuple[tuple[Source, ...], ...]  # those of a subquery come before those around it
 
 
 class Mention(NamedTuple):
-    levels: tuple[tuple[str, ...], ...]  # the targets that may have it: those of a subquery before those around it
-    path: Path
+    name: Expr
+    path: Path  # without its qualifier
+    scopes: _Scopes
     nullable: bool
-    position: Position
+
+    @property
+    def sources(self) -> tuple[Source, ...]:
+        return sum(self.scopes, ())
 
 
 def mentions(statement: Statement) -> list[Mention]:
@@ -26,17 +31,23 @@ def mentions(statement: Statement) -> list[Mention]:
 
 def _within(part: object, scopes: _Scopes, named: tuple[Source, ...], nullable: bool) -> Iterator[Mention]:
     """A name without a qualifier belongs to a source of `scopes`. Those that are `named` can qualify one."""
-    if isinstance(part, Statement):
-        scopes = (tuple(source for source in part.sources if source.stream), *scopes)
-        named = (*part.sources, *streams_read(tuple(source.matcher for source in part.sources)), *named)
-    elif isinstance(part, Source):
-        yield from _within(part.on, scopes, named, False)
-        own = ((part,),) if part.stream else ()
-        yield from _within((part.filter, part.windows, part.matcher), own, named, False)
-        return
-    elif isinstance(part, Expr) and part.op == "name":
-        yield from _resolved(part, scopes, named, nullable)
-        return
+    match part:
+        case Expr(op="name"):
+            yield from _resolved(part, part.value, scopes, named, nullable)
+            return
+        case Source():
+            yield from _within(part.on, scopes, named, False)
+            own = ((part,),) if part.stream else ()
+            yield from _within((part.filter, part.windows, part.matcher), own, named, False)
+            return
+        case Statement():
+            scopes = (tuple(source for source in part.sources if source.stream), *scopes)
+            tags = streams_read(tuple(source.matcher for source in part.sources))
+            named = (*part.sources, *tags, *named)
+        case Recognize():
+            variables = (each.variable for each in parts_of(part.rows) if isinstance(each, Rows))
+            scopes = ((part.source,),)
+            named = (*(replace(part.source, alias=variable) for variable in variables if variable), *named)
     if is_dataclass(part):
         nullable = isinstance(part, Expr) and part.op == "call" and part.value[0] == "nullable"
         part = tuple(getattr(part, each.name) for each in fields(part))
@@ -45,14 +56,14 @@ def _within(part: object, scopes: _Scopes, named: tuple[Source, ...], nullable: 
             yield from _within(child, scopes, named, nullable)
 
 
-def _resolved(name: Expr, scopes: _Scopes, named: tuple[Source, ...], nullable: bool) -> Iterator[Mention]:
-    first, *rest = name.value
+def _resolved(name: Expr, path: Path, scopes: _Scopes, named: tuple[Source, ...], nullable: bool) -> Iterator[Mention]:
+    first, rest = path[0], path[1:]
     source = next((each for each in named if each.alias == first), None)
     source = source or next((each for each in named if each.stream == first), None)
-    if source and rest:
-        path = tuple(rest[1:] if isinstance(rest[0], int) else rest)  # a repeated tag of a pattern has an index
-        if source.stream and path:
-            yield Mention(((source.stream,),), path, nullable, name.position)
+    if source and rest and source.matcher:
+        yield from _resolved(name, rest, (), named, nullable)
+    elif source and rest:
+        if field := rest[1:] if isinstance(rest[0], int) else rest:  # a repeated tag has an index
+            yield Mention(name, field, ((source,),), nullable)
     elif (not source or source.stream == first) and any(scopes):
-        levels = tuple(tuple(dict.fromkeys(each.stream for each in scope)) for scope in scopes if scope)
-        yield Mention(levels, name.value, nullable, name.position)
+        yield Mention(name, path, scopes, nullable)
