@@ -12,6 +12,7 @@ MAX_EPL_CHARS = 65_536
 MAX_EXPRESSION_DEPTH = 50
 MAX_JOINED_STREAMS = 8
 MAX_GROUPING_LEVELS = 64  # that rollup, cube and grouping sets give
+MAX_LOOK_BACK = 10_000  # the events that prev and prior may go back
 MAX_SUBQUERIES = 16  # of one statement
 MAX_PATTERN_TERMS = 100  # of a pattern, or of match_recognize's with its counted repeats written out
 MAX_PATTERN_FANOUT = 10_000  # the matches of `every` and combinations of `and` that one event sets off

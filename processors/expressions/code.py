@@ -157,7 +157,7 @@ class Code:
                 return f"(lambda subject: {branches})({self.value(expr.args[0])})"
             case "row":
                 columns = (
-                    f"**{self.value(arg)}" if name is None else f"{self.constant(name)}: {self.value(arg)}"
+                    f"**fields_of({self.value(arg)})" if name is None else f"{self.constant(name)}: {self.value(arg)}"
                     for name, arg in zip(expr.value, expr.args, strict=True)
                 )
                 return f"{{{', '.join(columns)}}}"

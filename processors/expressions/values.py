@@ -273,6 +273,13 @@ def carries(value: Any, *path: str | int) -> bool:
     return type(holder) is list and last < len(holder)
 
 
+def fields_of(value: Any) -> Any:
+    """What `name.*` selects."""
+    if value is not None and type(value) is not dict:
+        raise BadValue(f"expected an object, but found {shown(value)}")
+    return value or {}
+
+
 def only_one(name: str, *values: Any) -> Any:
     """An unqualified name in a join: the value of the stream whose event has it."""
     found = None

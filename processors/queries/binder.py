@@ -1,36 +1,68 @@
-"""Gives a parsed statement its meaning: resolves names and functions, and checks what may stand where."""
+"""Gives a parsed statement its meaning: what its rows hold, and what may stand where."""
 
 import dataclasses
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from processors.expressions.tree import Expr, Position, all_of, field
-from processors.queries.functions import bind_call
+from processors.expressions.tree import Expr, Position, all_of
 from processors.queries.naming import column_name
-from processors.queries.syntax import Insert, Rate, Source, Statement, streams_read
+from processors.queries.scope import Look, Scope, Subquery, has_op
+from processors.queries.syntax import Insert, Rate, SortKey, Source, Statement, streams_read
 from schemas.catalog import Stream
 from schemas.errors import QueryError
-from schemas.limits import MAX_EXPRESSION_DEPTH, MAX_JOINED_STREAMS, NAME_PATTERN
+from schemas.limits import MAX_JOINED_STREAMS, NAME_PATTERN
+
+_ALWAYS = all_of([])
+
+
+@dataclass(frozen=True)
+class Shaping:
+    """What is done to the rows of one update, or of one output interval."""
+
+    descending: tuple[bool, ...]  # for each value of `order by`
+    offset: int
+    limit: int | None
+    distinct: bool
 
 
 @dataclass(frozen=True)
 class Bound:
-    sources: tuple[Source, ...]  # each filter reads its stream as side 0
+    sources: tuple[Source, ...]  # each filter and window reads its stream as side 0
     row: Expr
-    where: tuple[Expr, ...]
-    group: tuple[Expr, ...]
-    having: Expr
     aggregates: tuple[Expr, ...]
     row_per_group: bool  # or else one for each event
-    selector: str
-    insert: Insert | None
-    rate: Rate | None
-    reads: tuple[str, ...]  # every stream, also those of patterns and subqueries
+    where: tuple[Expr, ...] = ()
+    group: tuple[Expr, ...] = ()
+    levels: tuple[tuple[int, ...], ...] = ()
+    having: Expr = _ALWAYS
+    order: tuple[Expr, ...] = ()
+    shaping: Shaping | None = None
+    selector: str = "istream"
+    insert: Insert | None = None
+    rate: Rate | None = None
+    reads: tuple[str, ...] = ()  # every stream, also those of patterns and subqueries
+    calls: tuple[Look | Subquery, ...] = ()
 
     @property
     def aggregated(self) -> bool:
         return bool(self.aggregates or self.group)
+
+    @property
+    def totals(self) -> bool:
+        """Whether it has one row, of aggregates over everything."""
+        return self.row_per_group and not self.group
+
+    @property
+    def unidirectional(self) -> bool:
+        return any(source.unidirectional for source in self.sources)
+
+    @property
+    def sortable_row(self) -> Expr:
+        """Under `order by`: the values to sort by, and then the row."""
+        if not self.order:
+            return self.row
+        return Expr("row", (*self.order, self.row), tuple(map(str, range(len(self.order) + 1))))
 
     def delivers(self, selector: str) -> bool:
         """Whether anything receives the statement's new ("istream") or old ("rstream") rows."""
@@ -39,36 +71,52 @@ class Bound:
 
 def bind(statement: Statement, streams: Mapping[str, Stream]) -> Bound:
     _check_sources(statement)
-    scope = _Scope(statement.sources, streams)
+    scope = Scope(statement.sources, streams)
     sources = tuple(
-        dataclasses.replace(
-            source,
-            filter=source.filter
-            and all_of(_Scope((source,), streams).plain(source.filter, "a stream filter").conjuncts()),
-            on=source.on and scope.plain(source.on, "on"),
-        )
+        dataclasses.replace(scope.source(source), on=source.on and scope.simple(source.on, "on"))
         for source in statement.sources
     )
     row = _row(statement, scope)
     where = scope.plain(statement.where, "where").conjuncts() if statement.where else []
     group = tuple(scope.plain(expr, "group by") for expr in statement.group)
-    having = scope.bind(statement.having) if statement.having else all_of([])
-    aggregates = tuple(dict.fromkeys(part for expr in (row, having) for part in expr.walk() if part.op == "aggregate"))
+    having = scope.bind(statement.having) if statement.having else _ALWAYS
+    order = tuple(SortKey(scope.bind(_unaliased(key.expr, statement)), key.descending) for key in statement.order)
+    parts = [part for expr in (row, having, *(key.expr for key in order)) for part in expr.walk()]
+    aggregates = tuple(dict.fromkeys(part for part in parts if part.op == "aggregate"))
+    _check_levels(statement, group, [*parts, *(part for expr in (*where, *group) for part in expr.walk())])
     if not aggregates and not group:
-        where, having = where + having.conjuncts(), all_of([])
-    row_per_group = bool(aggregates or group) and not _loose_fields(row, group)
-    if row_per_group and (loose := _loose_fields(having, group)):
-        if group:
-            raise loose[0].mistake("having can only use aggregates and what the statement groups by")
-        row_per_group = False
-    selector, insert, rate = statement.selector, statement.insert, statement.rate
-    reads = tuple(dict.fromkeys(source.stream for source in streams_read(statement)))
-    return Bound(sources, row, tuple(where), group, having, aggregates, row_per_group, selector, insert, rate, reads)
+        where, having = where + having.conjuncts(), _ALWAYS
+    row_per_group = bool(aggregates or group) and _is_row_per_group(row, having, order, group)
+    if statement.levels and not row_per_group:
+        raise group[0].mistake("with rollup, cube or grouping sets, select only aggregates and what is grouped by")
+    if row_per_group and not group and not statement.rate:  # Esper neither sorts nor limits a single row
+        order, statement = (), dataclasses.replace(statement, limit=None)
+    shaping = Shaping(tuple(key.descending for key in order), statement.offset, statement.limit, statement.distinct)
+    return Bound(
+        sources,
+        row,
+        aggregates,
+        row_per_group,
+        tuple(where),
+        group,
+        statement.levels,
+        having,
+        tuple(key.expr for key in order),
+        shaping if order or statement.distinct or statement.limit is not None else None,
+        statement.selector,
+        statement.insert,
+        statement.rate,
+        tuple(dict.fromkeys(source.stream for source in streams_read(statement))),
+        tuple(scope.calls),
+    )
 
 
 def bind_alone(expr: Expr) -> Expr:
     """An expression outside any statement. Its names are fields of side 0."""
-    return _Scope((Source("", "", None, (), expr.position),), {}).plain(expr, "this expression")
+    bound = Scope((Source("", "", None, (), expr.position),), {}).simple(expr, "this expression")
+    if has_op(bound, "grouping"):
+        raise expr.mistake("grouping cannot stand in this expression")
+    return bound
 
 
 def _check_sources(statement: Statement) -> None:
@@ -79,23 +127,40 @@ def _check_sources(statement: Statement) -> None:
         if named and not re.fullmatch(NAME_PATTERN, named.stream):
             raise QueryError("a stream's name has up to 80 ASCII letters, digits, _ and -", *named.position)
     for index, source in enumerate(sources):
-        if len(sources) > 1 and source.window_ms is None:
-            raise QueryError(f"a joined stream needs a window, as in {source.stream}#time(1 min)", *source.position)
+        if len(sources) > 1 and not (source.windows or source.unidirectional):
+            example = f"{source.stream or 'pattern [...]'}#time(1 min)"
+            raise QueryError(f"a joined stream needs a window, as in {example}", *source.position)
         if any(earlier.alias == source.alias for earlier in sources[:index]):
             raise QueryError(f"two streams are called '{source.alias}'; give each an alias", *source.position)
+        if not source.unidirectional:
+            continue
+        if source.windows or len(sources) == 1 or any(earlier.unidirectional for earlier in sources[:index]):
+            raise QueryError("unidirectional is for one stream of a join, which has no window", *source.position)
+        if statement.rate and statement.rate.kind == "snapshot":
+            raise QueryError("a unidirectional join holds no rows for output snapshot to show", *source.position)
 
 
-def _row(statement: Statement, scope: "_Scope") -> Expr:
+def _check_levels(statement: Statement, group: tuple[Expr, ...], parts: list[Expr]) -> None:
+    for part in parts:
+        if part.op == "grouping" and not (statement.levels and set(part.args) <= set(group)):
+            raise part.mistake("grouping takes what rollup, cube or grouping sets group by")
+
+
+def _row(statement: Statement, scope: Scope) -> Expr:
     names: list[str | None] = []  # None spreads the event's own fields
     values: list[Expr] = []
     positions: list[Position] = []
     for item in statement.items:
-        if item.expr:
+        if item.expr and item.spread:
+            values.append(scope.whole_event(item.expr))
+            names.append(item.alias)
+        elif item.expr:
             values.append(scope.bind(item.expr))
             names.append(item.alias or column_name(item.expr))
         else:
             values += [Expr("event", value=side) for side in range(len(statement.sources))]
-            names += [source.alias for source in statement.sources] if len(statement.sources) > 1 else [None]
+            aliases = [source.alias or f"stream_{side}" for side, source in enumerate(statement.sources)]
+            names += aliases if len(aliases) > 1 else [None]
         positions += [item.position] * (len(names) - len(positions))
     insert = statement.insert
     if insert and insert.columns:
@@ -110,49 +175,29 @@ def _row(statement: Statement, scope: "_Scope") -> Expr:
     return Expr("row", tuple(values), tuple(names))
 
 
-def _loose_fields(expr: Expr, group: tuple[Expr, ...]) -> list[Expr]:
-    """The fields that neither an aggregate nor the grouping accounts for."""
+def _unaliased(expr: Expr, statement: Statement) -> Expr:
+    expr.check_depth()
+    selected = {(item.alias,): item.expr for item in statement.items if item.alias and not item.spread}
+    return expr.rewritten(lambda part: selected.get(part.value) if part.op == "name" else None)
+
+
+def _is_row_per_group(row: Expr, having: Expr, order: tuple[SortKey, ...], group: tuple[Expr, ...]) -> bool:
+    keys = {part for expr in group for part in fields_outside(expr, ())}
+
+    def loose(expr: Expr) -> list[Expr]:
+        return [part for part in fields_outside(expr, group) if part not in keys]
+
+    if loose(row) or (group and any(loose(key.expr) for key in order)):
+        return False
+    if group and loose(having):
+        raise loose(having)[0].mistake("having can only use aggregates and what the statement groups by")
+    return not loose(having)
+
+
+def fields_outside(expr: Expr, group: tuple[Expr, ...]) -> list[Expr]:
+    """The fields that it reads outside its aggregates and the group's keys."""
     if expr.op == "aggregate" or expr in group:
         return []
     if expr.op in ("field", "any_field", "event"):
         return [expr]
-    return [loose for arg in expr.args for loose in _loose_fields(arg, group)]
-
-
-class _Scope:
-    def __init__(self, sources: tuple[Source, ...], streams: Mapping[str, Stream]) -> None:
-        self._sources = sources
-        self._declared = [streams.get(source.stream, Stream()).fields for source in sources]
-
-    def plain(self, expr: Expr, clause: str) -> Expr:
-        bound = self.bind(expr)
-        for part in bound.walk():
-            if part.op == "aggregate":
-                raise part.mistake(f"an aggregate cannot stand in {clause}")
-        return bound
-
-    def bind(self, expr: Expr, depth: int = 0) -> Expr:
-        if depth > MAX_EXPRESSION_DEPTH:
-            raise expr.mistake(f"the expression is nested more than {MAX_EXPRESSION_DEPTH} levels deep")
-        if expr.op == "name":
-            return dataclasses.replace(self._name(expr), position=expr.position)
-        expr = dataclasses.replace(expr, args=tuple(self.bind(arg, depth + 1) for arg in expr.args))
-        return bind_call(expr) if expr.op == "call" else expr
-
-    def _name(self, expr: Expr) -> Expr:
-        first, *rest = path = expr.value
-        sides = range(len(self._sources))
-        named = [side for side in sides if self._sources[side].alias == first]
-        if not named and rest:
-            named = [side for side in sides if self._sources[side].stream == first]
-        if named and rest:
-            found, path = named, rest
-        elif named and self._sources[named[0]].stream != first:
-            return Expr("event", value=named[0])
-        else:
-            found = [side for side in sides if len(sides) == 1 or first in self._declared[side]]
-        if len(found) > 1:
-            raise expr.mistake(f"'{first}' is ambiguous; qualify it with its stream's alias")
-        if isinstance(path[0], int):
-            raise expr.mistake("an event is not an array")
-        return field(found[0], *path) if found else Expr("any_field", value=(len(sides), path))
+    return [loose for arg in expr.args for loose in fields_outside(arg, group)]

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 from processors.expressions.tree import NULL, Expr
 from processors.queries.binder import Bound
+from processors.queries.scope import has_op
 
-_NO_KEY = Expr("integer", value=0)  # puts every event under one key, for a join without an equality
+NO_KEY = Expr("integer", value=0)  # puts every event under one key, for a join without an equality
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ def as_key(parts: list[Expr]) -> Expr:
 
 
 def _is_link(condition: Expr) -> bool:
-    if condition.op != "=":
+    if condition.op != "=" or has_op(condition, "subquery", "now"):
         return False
     left, right = (arg.sides() for arg in condition.args)
     return len(left) == len(right) == 1 and left != right
@@ -80,7 +81,7 @@ class JoinGraph:
         order = []
         while len(reached) < len(self.kinds):
             options = [self._inner_lookup(side, reached) for side in range(len(self.kinds)) if side not in reached]
-            order.append(next((option for option in options if option.probe != as_key([_NO_KEY])), options[0]))
+            order.append(next((option for option in options if option.probe != as_key([NO_KEY])), options[0]))
             reached.append(order[-1].side)
         return order
 
@@ -119,7 +120,7 @@ class JoinGraph:
             if own and known:
                 probes.append(known[0])
                 keys.append(own[0])
-        return Lookup(side, as_key(probes or [_NO_KEY]), as_key(keys or [_NO_KEY]))
+        return Lookup(side, as_key(probes or [NO_KEY]), as_key(keys or [NO_KEY]))
 
     def _read_on(self, side: int, on: list[Expr]) -> None:
         others = {other for condition in on for other in condition.sides()} - {side}

@@ -23,7 +23,9 @@ def identity(*parts: object) -> str:
 
     def plain(part: Any) -> Any:
         if isinstance(part, Expr):
-            return [part.op, part.value, plain(part.args)]
+            return [part.op, plain(part.value), plain(part.args)]
+        if dataclasses.is_dataclass(part):
+            return [plain(getattr(part, each.name)) for each in dataclasses.fields(part) if each.compare]
         return [plain(item) for item in part] if isinstance(part, list | tuple) else part
 
     return blake2b(msgspec.json.encode(plain(parts)), digest_size=8).hexdigest()

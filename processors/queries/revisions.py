@@ -7,7 +7,7 @@ from processors.queries.event_time.settings import timing_of
 from processors.queries.norikra_dialect import statement_of
 from processors.queries.parser import parse
 from processors.queries.planner import Plan, StatementError, plan_app
-from processors.queries.syntax import Source
+from processors.queries.syntax import Source, streams_read
 from processors.scoring.revisions import revised
 from schemas.activity import ACTIVITY_STREAM, SCORING_STREAMS
 from schemas.catalog import App, Query, Stream
@@ -56,9 +56,9 @@ def put_query(app: App, name: str, epl: str | None, *, reset: bool, at: int) -> 
         kept = _kept_sides(before, parse(epl).sources)
         queries[name] = Query(epl, old.created, old.started, [at if side is None else old.since[side] for side in kept])
         losses += [
-            f"query '{name}' no longer has its window on {source.stream}"
+            f"query '{name}' no longer has its window on {source.stream or 'matches'}"
             for side, source in enumerate(before)
-            if source.window_ms and side not in kept
+            if source.windows and side not in kept
         ]
     return _settled(app, replace(app, queries=queries), losses, name, reset, at)
 
@@ -83,24 +83,29 @@ def _readers_restarted(app: App, stream: str, at: int) -> tuple[dict[str, Query]
     queries = dict(app.queries)
     losses = []
     for query, entry in app.queries.items():
-        reading = [source.stream == stream for source in statement_of(entry).sources]
-        if any(reading):
+        statement = statement_of(entry)
+        reading = [_reads(source.matcher or source.stream, stream) for source in statement.sources]
+        if _reads(statement, stream):
             losses.append(f"query '{query}' reads the stream")
             queries[query] = replace(_restarted(entry, reading, at), started=at)
     return queries, losses
+
+
+def _reads(syntax: object, stream: str) -> bool:
+    return syntax == stream or any(source.stream == stream for source in streams_read(syntax))
 
 
 def _kept_sides(before: tuple[Source, ...], after: tuple[Source, ...]) -> list[int | None]:
     """For each new side, the old one that has the same stream and window."""
     kept: list[int | None] = []
     for source in after:
-        alike = [
-            side
-            for side, old in enumerate(before)
-            if side not in kept and (old.stream, old.window_ms) == (source.stream, source.window_ms)
-        ]
+        alike = [side for side, old in enumerate(before) if side not in kept and _holding(old) == _holding(source)]
         kept.append(min(alike, key=lambda side: before[side].filter != source.filter, default=None))
     return kept
+
+
+def _holding(source: Source) -> object:
+    return source.stream, source.matcher, source.window_ms or source.windows
 
 
 def _restarted(entry: Query, sides: list[bool], at: int) -> Query:
@@ -132,8 +137,8 @@ def _settled(before: App, after: App, losses: list[str], changed: str | None, re
             if any(moved):
                 losses.append(f"query '{query}' would start a window afresh")
                 queries[query] = _restarted(queries[query], moved, at)
-            if old.running_totals not in (None, new.running_totals):
-                losses.append(f"query '{query}' has aggregates without a window to rebuild them from")
+            lost = [what for name, what in old.irreplaceable.items() if name not in new.irreplaceable]
+            losses += [f"query '{query}' would lose {what}" for what in lost]
     if losses and not reset:
         raise WouldDropState(
             f"the change would drop state: {'; '.join(losses)}. Repeat it with reset=true to allow that"

@@ -1,6 +1,7 @@
 """Mutable records by key, behind a write-back cache."""
 
 from collections.abc import Callable, Collection, Hashable
+from itertools import islice
 from typing import Any
 
 from processors.state.packing import decode, encode
@@ -20,11 +21,14 @@ class Table:
         self._new = new
         self._dirty: set[Hashable] = set()
         self._unstored: set[Hashable] = set()  # cached keys that the state lacks, and that need no tombstone
+        self._complete = False  # whether the cache is known to have every record
         self.records: dict[Hashable, Record] = {}
 
     def load(self, keys: Collection[Hashable]) -> None:
         if missing := [key for key in keys if key not in self.records]:
-            stored = self._state.get_many([self._prefix + encode(key) for key in missing])
+            stored: list[bytes | None] = [None] * len(missing)
+            if not self._complete:
+                stored = self._state.get_many([self._prefix + encode(key) for key in missing])
             for key, packed in zip(missing, stored, strict=True):
                 if packed is None:
                     self.records[key] = self._new()
@@ -60,15 +64,37 @@ class Table:
 
     def all_keys(self) -> list[Hashable]:
         """Those that have a record, in the order of their encoding."""
+        if not self._complete:
+            return self.keys_from(b"", None)
+        blank = self._new()
+        return sorted((key for key, record in self.records.items() if record != blank), key=encode)
+
+    def keys_from(self, start: bytes, count: int | None) -> list[Hashable]:
+        """Some of `all_keys`, from an encoding on."""
         self._write()
-        start = len(self._prefix)
-        return [decode(key[start:]) for key, _ in self._state.scan(self._prefix, after(self._prefix))]
+        items = islice(self._state.scan(self._prefix + start, after(self._prefix)), count)
+        return [decode(stored[len(self._prefix) :]) for stored, _ in items]
+
+    def clear(self) -> None:
+        """Remove every record. Until the cache next overflows, nothing then has to be read."""
+        if self._complete:
+            for key in self.records.keys() - self._unstored:
+                self._state.delete(self._prefix + encode(key))
+        else:
+            self._state.drop(self._prefix)
+        self._forget()
+        self._complete = True
 
     def flush(self) -> None:
         self._write()
         if len(self.records) > CACHED_RECORDS:
-            self.records.clear()
-            self._unstored.clear()
+            self._forget()
+
+    def _forget(self) -> None:
+        self.records.clear()
+        self._unstored.clear()
+        self._dirty.clear()
+        self._complete = False
 
     def _write(self) -> None:
         blank, records, prefix, unstored = self._new(), self.records, self._prefix, self._unstored

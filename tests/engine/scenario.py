@@ -13,7 +13,11 @@ from tests.engine.cluster import APP, partition_for
 _TINY = {
     "processors.state.log.STEP_ROWS": (1, 3),
     "processors.partition.shuffle.RELEASE_ROWS": (1, 3),
-    "processors.queries.operators.pacing.STEP_ROWS": (1, 3),
+    "processors.queries.operators.cadence.STEP_ROWS": (1, 3),
+    "processors.queries.operators.tumbling.STEP_ROWS": (1, 3),
+    "processors.queries.windows.holder.STEP_ROWS": (1, 3),
+    "processors.queries.windows.followers.STEP_ROWS": (1, 3),
+    "processors.state.timers.STEP_ROWS": (1, 256),
     "processors.state.packing.PIECE_BYTES": (30, 100),
     "processors.partition.shuffle.PIECE_BYTES": (30, 100),
     "processors.partition.machine.STEP_BYTES": (1, 200),

@@ -4,8 +4,8 @@ Operators pass *flows*: lists of stamped rows. A step gives each, in the plan's 
 it adds its own timers and leaves its output among the flows. There are two kinds of row:
 
 - an event, `(stamp, event)`;
-- an update, `(stamp, op, key, *values)`. `op` is positive for an entering row, `LEAVING` for a leaving one, and
-  `SEED` for one that only rebuilds state. Rows with equal stamp and op are one update of the statement.
+- part of an update, `(stamp, op, key, *values)`. `op` is positive for an entering row, negative for a leaving one, and
+  `SHOWN` for one that changes no aggregate. Neighbours whose stamps and absolute ops are equal are one update.
 """
 
 from collections import defaultdict
@@ -17,7 +17,7 @@ from processors.effects import Effects, Rejected
 from processors.stamps import NEVER, Row, time_of
 from processors.state.store import LOCAL, State
 
-ENTERING, SEED, LEAVING = 1, 0, -1
+ENTERING, SHOWN, LEAVING = 1, 0, -1
 
 Flows = defaultdict[str, list[Row]]
 Reject = Callable[[int, object, Any], None]  # of stamp, reason and event

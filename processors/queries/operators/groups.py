@@ -1,138 +1,117 @@
-"""A statement's aggregates: generated functions over the state of each group, and the rows that they give."""
+"""A statement's aggregates: the state of each group, and the rows that updates give."""
 
-from collections.abc import Hashable, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
+from functools import lru_cache
 from itertools import groupby
 from operator import itemgetter
 
-from processors.expressions.code import Code, Function, indented
-from processors.expressions.folding import Leaving, compile_aggregates
 from processors.expressions.ranking import new_page
-from processors.expressions.tree import NULL, Expr
-from processors.expressions.values import BadValue
-from processors.queries.binder import Bound
-from processors.queries.operators.base import ENTERING, LEAVING, Context, durable_prefix
-from processors.stamps import SHIFT, Row
+from processors.expressions.values import BadValue, from_key, group_key
+from processors.queries.operators.base import ENTERING, LEAVING, SHOWN, Context, Reject, durable_prefix
+from processors.queries.operators.grouping import Grouping
+from processors.stamps import Row
 from processors.state.table import Table
 
+Separator = Callable[[list[Row]], Iterable[list[Row]]]
+
 _KEY = itemgetter(2)
-_UPDATE = itemgetter(0, 1)
 
 
-@dataclass(frozen=True)
-class Grouping:
-    key: Expr  # with `values`, what each update has to carry
-    values: tuple[Expr, ...]
-    new: Function  # a group's state
-    fold: Function  # applies updates to their groups
-    row: Function  # of a group's state and an update; None if `having` fails
-    row_per_group: bool
-    event_per_update: bool  # one stream's events enter one by one, whatever their stamps
+def by_number(rows: list[Row]) -> Iterable[list[Row]]:
+    """Splits rows into updates."""
+    return (list(update) for _, update in groupby(rows, lambda row: (row[0], abs(row[1]))))
 
 
-def compile_grouping(bound: Bound) -> Grouping:
-    values: dict[Expr, str] = {}
-
-    def carried(expr: Expr) -> str:
-        return values.setdefault(expr, f"v{len(values)}")
-
-    single = len(bound.sources) == 1
-    folding = compile_aggregates(bound.aggregates, Leaving.OLDEST_FIRST if single else Leaving.ANY_ORDER, carried)
-    known = dict(folding.results)
-
-    if bound.row_per_group:
-        for number, expr in enumerate(bound.group):
-            known[expr] = "from_key(update[2])" if len(bound.group) == 1 else f"from_key(update[2])[{number}]"
-    else:
-        for part in (*_plain_parts(bound.row), *_plain_parts(bound.having)):
-            carried(part)
-            known[part] = f"update[{3 + list(values).index(part)}]"
-
-    window_ms = bound.sources[0].window_ms
-    dated = single and folding.needs_born
-    fold = [
-        f"for s, op, key, {', '.join(values.values())} in updates:",
-        "    g = groups[key]",
-        "    if op >= 0:",
-        *indented([f"born = s >> {SHIFT}" if dated and window_ms else "born = 0", *folding.enter], 2),
-        "    else:",
-        *indented([f"born = (s >> {SHIFT}) - {window_ms}" if dated else "pass", *folding.leave], 2),
-    ]
-    code = Code(known)
-    row = code.function("g, update", [f"if {code.holds(bound.having)}: return {code.value(bound.row)}"])
-    key = NULL if not bound.group else Expr("key" if len(bound.group) == 1 else "group_key", bound.group)
-    new = Code().function("", [f"return [{', '.join(folding.slots)}]"])
-    return Grouping(
-        key, tuple(values), new, Code().function("updates, groups, pages", fold), row, bound.row_per_group, single
-    )
+def by_event(rows: list[Row]) -> Iterable[list[Row]]:
+    """The same where one stream's events enter one by one, whatever their stamps."""
+    for (_, op), together in groupby(rows, itemgetter(0, 1)):
+        if op > 0:
+            yield from ([row] for row in together)
+        else:
+            yield list(together)
 
 
-def _plain_parts(expr: Expr) -> list[Expr]:
-    """The largest parts that read the event and no aggregate."""
-    if expr.op == "aggregate" or not expr.sides():
-        return []
-    if expr.op != "row" and not expr.has_aggregate():
-        return [expr]
-    return [part for arg in expr.args for part in _plain_parts(arg)]
+def latest_of(updates: list[Row]) -> dict[Hashable, Row]:
+    """The groups that they touch, in order, each with its last row."""
+    return dict(zip(map(_KEY, updates), updates, strict=True))
 
 
-def keys_of(updates: list[Row]) -> list[Hashable]:
-    """The groups that they touch, in order."""
-    return list(dict.fromkeys(map(_KEY, updates)))
+@lru_cache(maxsize=4096)
+def _key_at(key: Hashable, level: tuple[int, ...], number: int) -> Hashable:
+    return group_key(*(part if place in level else None for place, part in enumerate(from_key(key))), number)
 
 
 class Groups:
-    def __init__(self, grouping: Grouping, node_id: str, query: str, context: Context, wants_old: bool) -> None:
-        self._grouping = grouping
+    def __init__(
+        self, grouping: Grouping, node_id: str, context: Context, reject: Reject, *, wants_old: bool, name: bytes = b""
+    ) -> None:
+        self.grouping = grouping
         self._wants_old = wants_old
-        self._reject = context.rejecter(query=query)
-        self._groups = Table(context.state, durable_prefix(node_id) + b"g", grouping.new)
-        self._pages = Table(context.state, durable_prefix(node_id) + b"p", new_page)
+        self._reject = reject
+        self._groups = Table(context.state, durable_prefix(node_id) + name + b"g", grouping.new)
+        self._pages = Table(context.state, durable_prefix(node_id) + name + b"p", new_page)
 
-    def absorb(self, updates: list[Row], keys: list[Hashable]) -> None:
-        """Apply updates without making rows. The keys are `keys_of` them."""
+    def levelled(self, updates: list[Row]) -> list[Row]:
+        """Under rollup, each row once for each level. All other methods but `feed` take these."""
+        if not self.grouping.levels:
+            return updates
+        levels = list(enumerate(self.grouping.levels))
+        return [(*row[:2], _key_at(row[2], level, number), *row[3:]) for number, level in levels for row in updates]
+
+    def absorb(self, updates: list[Row], keys: Collection[Hashable]) -> None:
+        """Apply updates, whose keys these are, without making rows."""
         self._groups.load_to_edit(keys)
-        self._grouping.fold(updates, self._groups.records, self._pages)
+        self.grouping.fold(updates, self._groups.records, self._pages)
 
-    def present_rows(self, stamp: int, op: int, keys: list[Hashable]) -> list[Row]:
-        self._groups.load(keys)
-        return self._rows([(stamp, op, key) for key in keys], op)
+    def rows(self, stamp: int, op: int, latest: Mapping[Hashable, Row]) -> list[Row]:
+        """The present rows of some groups."""
+        self._groups.load(latest)
+        rows = self._rows(latest.values(), stamp, op)
+        return sorted(rows, key=lambda row: from_key(row[2])[-1]) if self.grouping.levels else rows
 
-    def feed(self, updates: list[Row]) -> list[Row]:
+    def feed(self, updates: Iterable[list[Row]], keys: Collection[Hashable]) -> list[Row]:
         """Apply updates one by one, and give the new and old rows of each."""
-        grouping, groups, pages = self._grouping, self._groups.records, self._pages
-        self._groups.load_to_edit(set(map(_KEY, updates)))
+        grouping, groups, pages = self.grouping, self._groups.records, self._pages
+        reloads = grouping.transient or grouping.levels
+        if not reloads:
+            self._groups.load_to_edit(keys)
         rows = []
-        for update in self._separate(updates):
+        for update in updates:
+            stamp = update[0][0]
+            if reloads:
+                if grouping.transient:
+                    self.clear()
+                self._groups.load_to_edit(latest_of(update := self.levelled(update)))
             if grouping.row_per_group:
-                touched = update if len(update) == 1 else list({row[2]: row for row in update}.values())
-                old = self._rows(touched, LEAVING) if self._wants_old else []
+                touched = update if len(update) == 1 else latest_of(update).values()
+                old = self._rows(touched, stamp, LEAVING) if self._wants_old else []
                 grouping.fold(update, groups, pages)
-                rows += self._rows(touched, ENTERING) + old
+                rows += self._rows(touched, stamp, ENTERING) + old
             else:
                 grouping.fold(update, groups, pages)
-                if update[0][1] > 0 or self._wants_old:
-                    rows += self._rows(update, update[0][1])
+                rows += self._rows([row for row in update if row[1] >= SHOWN], stamp, ENTERING)
+                if self._wants_old:
+                    rows += self._rows([row for row in update if row[1] < SHOWN], stamp, LEAVING)
         return rows
+
+    def keys(self) -> list[Hashable]:
+        return self._groups.all_keys()
+
+    def clear(self) -> None:
+        self._groups.clear()
+        self._pages.clear()
 
     def flush(self) -> None:
         self._groups.flush()
         self._pages.flush()
 
-    def _separate(self, updates: list[Row]) -> Iterable[list[Row]]:
-        for (_, op), together in groupby(updates, _UPDATE):
-            if op > 0 and self._grouping.event_per_update:
-                yield from ([update] for update in together)
-            else:
-                yield list(together)
-
-    def _rows(self, updates: list[Row], op: int) -> list[Row]:
-        make, groups = self._grouping.row, self._groups.records
+    def _rows(self, updates: Iterable[Row], stamp: int, op: int) -> list[Row]:
+        make, groups, pages = self.grouping.row, self._groups.records, self._pages
         rows = []
         for update in updates:
             try:
-                if (row := make(groups[update[2]], update)) is not None:
-                    rows.append((update[0], op, update[2], row))
+                if (row := make(groups[update[2]], update, stamp, pages)) is not None:
+                    rows.append((stamp, op, update[2], row))
             except BadValue as error:
-                self._reject(update[0], error, None)
+                self._reject(stamp, error, None)
         return rows

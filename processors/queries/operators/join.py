@@ -6,8 +6,8 @@ from itertools import count, repeat
 
 from processors.expressions.code import Function
 from processors.queries.operators.base import (
+    ENTERING,
     LEAVING,
-    SEED,
     Context,
     Flows,
     Node,
@@ -85,7 +85,7 @@ class _Join(Operator):
                 sides = [other.side for other in self._node.drivers]
                 floors = [max(side.since, oldest_held(self._context.frontier, side.window_ms)) for side in sides]
                 if rows:
-                    seeds = driver.entering(rows, entries, repeat(SEED), self._index, floors, self._reject)
+                    seeds = driver.entering(rows, entries, repeat(ENTERING), self._index, floors, self._reject)
                     flows[seeds_of(self._node.id)] = seeds
                 return True
         return False

@@ -6,10 +6,9 @@ import msgspec
 
 from processors.effects import Result, Results
 from processors.expressions.values import record_key
-from processors.queries.operators.base import ENTERING, LEAVING, Context, Flows, Node, Operator, seeds_of
-from processors.queries.operators.groups import Grouping, Groups, keys_of
-from processors.queries.operators.pacing import Pacer, Pacing
-from processors.stamps import LOW, NEVER, SHIFT, Row
+from processors.queries.operators.base import ENTERING, LEAVING, SHOWN, Context, Flows, Node, Operator, seeds_of
+from processors.queries.operators.emitting import Emission, Emitter
+from processors.stamps import LOW, SHIFT, Row
 from schemas.limits import MAX_ROW_BYTES
 
 _to_json = msgspec.json.Encoder().encode
@@ -22,21 +21,27 @@ class OutputNode(Node):
     query: str
     input: str
     keyed: bool  # whether its records have a key
-    grouping: Grouping | None
-    grouping_id: str
-    pacing: Pacing | None
+    reorders: bool  # whether its rows end with their order of arrival, as parts of one update may come shuffled
+    emitter: type[Emitter]
+    emission: Emission
     selector: str
     insert_selector: str | None
-
-    @property
-    def wants_old(self) -> bool:
-        return self.selector != "istream" or self.insert_selector == "rstream"
 
     def start(self, context: Context) -> Operator:
         return _Output(self, context)
 
     def state_ids(self) -> list[str]:
-        return [self.id, self.grouping_id, *([self.pacing.grid_id] if self.pacing else [])]
+        cadence = self.emission.cadence
+        return [self.id, self.emission.grouping_id, *([cadence.id] if cadence else [])]
+
+
+def _in_order(rows: list[Row]) -> list[Row]:
+    """What timers release at one moment is one update, and then perhaps a snapshot."""
+
+    def place(row: Row) -> tuple[object, ...]:
+        return (row[0],) if row[0] & LOW else (row[0], row[1] == SHOWN, row[1] < 0, row[-1])
+
+    return [row[:-1] for row in sorted(rows, key=place)]
 
 
 class _Output(Operator):
@@ -44,38 +49,29 @@ class _Output(Operator):
         self._node = node
         self._context = context
         self._reject = context.rejecter(query=node.query)
-        self._groups: Groups | None = None
-        self._pacer: Pacer | None = None
-        if node.grouping:
-            self._groups = Groups(node.grouping, node.grouping_id, node.query, context, node.wants_old)
-        if node.pacing:
-            self._pacer = Pacer(node.pacing, node.id, self._groups, node.wants_old, context, self._reject)
+        self._emitter = node.emitter(node.emission, context, self._reject)
 
     def step(self, flows: Flows, frontier: int) -> None:
         node = self._node
-        if self._groups and (seeds := flows[seeds_of(node.input)]):
-            self._groups.absorb(seeds, keys_of(seeds))
-        rows = flows[node.input]
-        if self._pacer:
-            rows = self._pacer.step(rows, frontier)
-        elif self._groups and rows:
-            rows = self._groups.feed(rows)
-        if rows:
+        seeds, updates = flows[seeds_of(node.input)], flows[node.input]
+        if node.reorders:
+            seeds, updates = [row[:-1] for row in seeds], _in_order(updates)
+        if seeds:
+            self._emitter.seed(seeds)
+        if rows := self._emitter.step(updates, frontier):
             flows[node.id] = self._deliver(rows)
 
     def due(self) -> int:
-        return self._pacer.due() if self._pacer else NEVER
+        return self._emitter.due()
 
     def reach(self, frontier: int) -> int:
-        return self._pacer.reach(frontier) if self._pacer else frontier
+        return self._emitter.reach(frontier)
 
     def retire(self, frontier: int) -> None:
-        if self._pacer:
-            self._pacer.ends_at = frontier
+        self._emitter.ends_at = frontier
 
     def flush(self) -> None:
-        if self._groups:
-            self._groups.flush()
+        self._emitter.flush()
 
     def _deliver(self, rows: list[Row]) -> list[Row]:
         node, effects = self._node, self._context.effects
@@ -88,8 +84,7 @@ class _Output(Operator):
         results: list[Result] = []
         events: list[Row] = []
         for stamp, op, key, row in rows:
-            if op > 0:
-                op = ENTERING
+            op = LEAVING if op < 0 else ENTERING
             if op not in published and op != inserted:
                 continue
             text = _to_json(row)

@@ -41,8 +41,7 @@ def compile_probe(shape: JoinShape, projection: Projection, driver: int, *, leav
     clauses = writer.outer(shape.graph.branches(driver)) if shape.graph.outer else writer.inner()
     clauses += [f"if {test}" for test in writer.first_of_its_kind()]
     stamp = "now" if leaving else "s"
-    loops = [f"{'    ' * depth}{clause}:" for depth, clause in enumerate(clauses)]
-    loops += indented(projection.lines(code, stamp, f"e{driver}"), len(clauses))
+    loops = nested(clauses, projection.lines(code, stamp, f"e{driver}"))
     body = [
         "updates = []",
         "cached, find = index.entries.get, index.find",
@@ -98,14 +97,47 @@ def _compile_unsettled(own: JoinSide, conditions: list[Expr], partners: list[tup
     return code.function("rows, entries", body)
 
 
-class _Clauses:
+def nested(clauses: list[str], body: list[str]) -> list[str]:
+    return [f"{'    ' * depth}{clause}:" for depth, clause in enumerate(clauses)] + indented(body, len(clauses))
+
+
+class OuterClauses:
     """Writes `for` and `if` clauses, which serve as nested statements or within a comprehension."""
+
+    absent: str  # what `variable` is for a side that is padded
+
+    def variable(self, side: int) -> str:
+        """The one that a look-up sets beside the side's event."""
+        raise NotImplementedError
+
+    def looked_up(self, lookup: Lookup) -> list[str]:
+        raise NotImplementedError
+
+    def outer(self, branches: list[Branch]) -> list[str]:
+        clauses = []
+        for branch in branches:
+            found = self.looked_up(branch.lookup) + self.outer(branch.further)
+            sides = [each.lookup.side for each in (branch, *branch.beyond())]
+            clauses += self._or_absent(found, sides) if branch.optional else found
+        return clauses
+
+    def _or_absent(self, clauses: list[str], sides: list[int]) -> list[str]:
+        names = ", ".join(f"{self.variable(side)}, e{side}" for side in sides)
+        absent = ", ".join(f"{self.absent}, ABSENT" for _ in sides)
+        return [f"for {names} in [({names}) {' '.join(clauses)}] or [({absent})]"]
+
+
+class _Clauses(OuterClauses):
+    absent = str(NEVER)
 
     def __init__(self, code: Code, shape: JoinShape, driver: int, leaving: bool) -> None:
         self._code = code
         self._shape = shape
         self._driver = driver
         self._leaving = leaving
+
+    def variable(self, side: int) -> str:
+        return f"s{side}"
 
     def inner(self) -> list[str]:
         clauses = []
@@ -118,14 +150,6 @@ class _Clauses:
             clauses += self._matches(lookup, entries[lookup.probe])
         return clauses
 
-    def outer(self, branches: list[Branch]) -> list[str]:
-        clauses = []
-        for branch in branches:
-            found = self._looked_up(branch.lookup) + self.outer(branch.further)
-            sides = [each.lookup.side for each in (branch, *branch.beyond())]
-            clauses += _or_absent(found, sides) if branch.optional else found
-        return clauses
-
     def first_of_its_kind(self) -> list[str]:
         """A row whose events enter or leave together is made once, by the first of their sides."""
         sides = self._shape.sides
@@ -134,7 +158,7 @@ class _Clauses:
             return [f"s{side} > now - {start_of(sides[side].window_ms) - LOW}" for side in earlier]
         return [f"s{side} != s" for side in earlier if sides[side].rank == sides[self._driver].rank]
 
-    def _looked_up(self, lookup: Lookup) -> list[str]:
+    def looked_up(self, lookup: Lookup) -> list[str]:
         at_hand = lookup.probe == self._shape.own_keys[self._driver]
         return self._matches(lookup, "own" if at_hand else f"find({self._code.value(lookup.probe)})")
 
@@ -153,9 +177,3 @@ class _Clauses:
             f"for s{number}, e{number} in {entry}[{self._shape.lane_of(number, lookup.key)}]",
             f"if {' and '.join(tests)}",
         ]
-
-
-def _or_absent(clauses: list[str], sides: list[int]) -> list[str]:
-    names = ", ".join(f"s{side}, e{side}" for side in sides)
-    absent = ", ".join(f"{NEVER}, ABSENT" for _ in sides)
-    return [f"for {names} in [({names}) {' '.join(clauses)}] or [({absent})]"]

@@ -7,7 +7,7 @@ from processors.expressions.tree import Expr, all_of
 from processors.queries.operators.base import (
     ENTERING,
     LEAVING,
-    SEED,
+    SHOWN,
     Context,
     Flows,
     Node,
@@ -17,7 +17,7 @@ from processors.queries.operators.base import (
 )
 from processors.queries.operators.seeding import Seeder
 from processors.queries.operators.window import WindowNode, leaving_stamp
-from processors.stamps import Row, count_before, merged
+from processors.stamps import SHIFT, Row, count_before, merged
 
 
 @dataclass(frozen=True)
@@ -27,21 +27,28 @@ class Projection:
     where: tuple[Expr, ...]
     key: Expr
     values: tuple[Expr, ...]
+    otherwise: tuple[Expr, ...] | None = None  # the key and values of a row with op 0, for an event that fails `where`
 
     def lines(self, code: Code, stamp: str, event: str) -> list[str]:
         columns = ", ".join(map(code.value, (self.key, *self.values)))
+        otherwise = self.otherwise and ", ".join(map(code.value, self.otherwise))
         return [
+            *([f"now_ms = ({stamp}) >> {SHIFT}"] if any(part.op == "now" for part in self._parts()) else []),
             "try:",
             f"    if {code.holds(all_of(list(self.where)))}: updates.append(({stamp}, op, {columns}))",
+            *([f"    else: updates.append(({stamp}, {SHOWN}, {otherwise}))"] if otherwise else []),
             f"except BadValue as error: reject({stamp}, error, {event})",
         ]
 
     def fields(self) -> frozenset[str] | None:
         """The top-level fields that it reads, unless it needs whole events."""
-        parts = [part for expr in (*self.where, self.key, *self.values) for part in expr.walk()]
+        parts = self._parts()
         if any(part.op == "event" for part in parts):
             return None
         return frozenset(part.value[1][0] for part in parts if part.op == "field")
+
+    def _parts(self) -> list[Expr]:
+        return [part for expr in (*self.where, self.key, *self.values) for part in expr.walk()]
 
 
 def compile_select(projection: Projection, leaving_after_ms: int | None = None) -> Function:
@@ -89,5 +96,5 @@ class _Select(Operator):
     def catch_up(self, flows: Flows) -> bool:
         rows = self._seeder.next_rows() if self._seeder else None
         if rows and self._node.entering:
-            flows[seeds_of(self._node.id)] = self._node.entering(rows, SEED, self._reject)
+            flows[seeds_of(self._node.id)] = self._node.entering(rows, ENTERING, self._reject)
         return rows is not None

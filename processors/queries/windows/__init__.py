@@ -1,0 +1,1 @@
+"""Windows that hold their events one by one: every kind, in any chain."""
