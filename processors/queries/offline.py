@@ -1,8 +1,9 @@
 """Runs statements over events that bring their own clock, with no broker."""
 
+from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
-from operator import attrgetter
+from operator import attrgetter, itemgetter
 from typing import NamedTuple
 
 from processors.partition.engine import Arrival, Engine, EngineMark
@@ -70,10 +71,11 @@ def _run(
     engine: Engine, state: State, disk: MemoryDisk, arrivals: Iterator[Arrival], until: int | None
 ) -> Iterator[list[Row | Rejection]]:
     def take(waiting: list[Arrival]) -> Iterator[list[Row | Rejection]]:
-        while waiting:
+        taken = 0
+        while taken < len(waiting):
             reach = engine.reach(max(waiting[-1][0], time_of(engine.frontier)))
-            engine.arrive([*(arrival for arrival in waiting if arrival[0] <= reach), (reach, None, [])])
-            waiting = [arrival for arrival in waiting if arrival[0] > reach]
+            first, taken = taken, bisect_right(waiting, reach, taken, key=itemgetter(0))
+            engine.arrive([*waiting[first:taken], (reach, None, [])])
             effects = engine.flush()
             disk.write(state.seal())
             found: list[Row | Rejection] = [

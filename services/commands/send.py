@@ -1,5 +1,6 @@
 """`headrace send`: a file's events, in batches."""
 
+import sys
 import threading
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -7,6 +8,7 @@ from dataclasses import replace
 
 import msgspec
 
+from schemas.catalog import Stream
 from schemas.errors import QueryError, Refusal
 from schemas.events import Event, read_event
 from schemas.limits import MIB
@@ -14,7 +16,7 @@ from services.client import Client, Refused
 from services.failure import Failure
 from services.files.events import Complaints, json_events
 from services.files.json_files import Numbered, values_in
-from services.files.options import Options
+from services.files.options import Options, spelled_like
 from services.files.ordering import in_time_order
 from services.files.source import Source, open_source
 from services.files.table_files import Table
@@ -71,7 +73,7 @@ def send_file(client: Client, stream: str, file: str, options: Options) -> int:
     """The exit code is 1 if any event was rejected."""
     accepted, complain = 0, Complaints()
     with open_source(file, options.encoding, progress=True) as source:
-        if source.is_table():
+        if source.is_table() or options.time_field:
             options = _with_known_fields(options, client, stream)
         for batch in Batches(_texts(source, options, complain)):
             try:
@@ -93,16 +95,20 @@ def _with_known_fields(options: Options, client: Client, stream: str) -> Options
     from processors.queries.needs import Needs  # slow to import
     from processors.queries.parser import parse
 
-    names, texts = set[str](), set[str]()
+    names, texts, time_field = set[str](), set[str](), options.time_field
     with suppress(Refused):
-        if declared := client.streams().get(stream):
-            names.update(declared.fields, filter(None, [declared.key]))
-            texts.update(name for name, kind in declared.fields.items() if kind == "string")
+        declared = client.streams().get(stream, Stream())
+        names.update(declared.fields, filter(None, [declared.key, declared.time]))
+        texts.update(name for name, kind in declared.fields.items() if kind == "string")
+        if time_field and not spelled_like(time_field, [declared.time or ""]):
+            followed = f"its field '{declared.time}'" if declared.time else "the time of arrival"
+            print(f"{stream} runs on {followed}; declare `time: {time_field}` to change that", file=sys.stderr)
+        time_field = time_field or declared.time
         for epl in client.queries().values():
             with suppress(QueryError):  # it calls a function that only the server has
                 if stream in epl and stream in (needs := Needs([parse(epl)])).streams:
                     names |= needs.names
-    return replace(options, known_names=frozenset(names), known_texts=frozenset(texts))
+    return replace(options, time_field=time_field, known_names=frozenset(names), known_texts=frozenset(texts))
 
 
 def _texts(source: Source, options: Options, complain: Complaints) -> Iterator[Numbered]:

@@ -8,6 +8,7 @@ from typing import Any
 
 import msgspec
 
+from processors.queries.event_time.dating import spelled_time
 from schemas.errors import Refusal
 from schemas.events import Event
 from services.failure import Failure
@@ -35,8 +36,8 @@ class TimeField:
     def of(self, event: Event) -> Any:
         return self._holder(event).get(self._last)
 
-    def set(self, event: Event, at: int) -> None:
-        self._holder(event)[self._last] = at
+    def set(self, event: Event, value: int | str) -> None:
+        self._holder(event)[self._last] = value
 
     def _holder(self, event: Any) -> Event:
         for parent in self._parents:
@@ -47,7 +48,10 @@ class TimeField:
 def in_time_order(
     source: Source, chunks: Chunks, options: Options, complain: Complain, *, rewrite: bool
 ) -> Iterator[tuple[int, int, Event]]:
-    """(time, line, event). Equal times keep the file's order. With `rewrite`, the field becomes milliseconds."""
+    """(time, line, event). Equal times keep the file's order.
+
+    With `rewrite`, the field becomes what a stream reads: milliseconds, or ISO 8601 if it is declared a string.
+    """
     if not (first := next(filter(None, chunks), None)):
         return
     sample = [event for _, event in first]
@@ -88,7 +92,7 @@ def in_time_order(
                 for at, line, packed in fetched:
                     event = _unpack(packed)
                     if rewrite:
-                        field.set(event, at)
+                        field.set(event, spelled_time(at) if field.name in options.known_texts else at)
                     yield at, line, event
     except sqlite3.OperationalError as error:
         raise Failure(f"cannot sort {source.name} in the temporary folder (TMPDIR): {error}") from None

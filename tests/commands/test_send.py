@@ -104,6 +104,19 @@ def test_a_missing_file_or_query_is_one_line(client):
 def test_a_table_takes_the_names_of_the_stream_and_its_queries_and_goes_in_time_order(client, received):
     table = "Orders\n\nShop;ID;Day\n1;007;14.03.2024\n;8;15.03.2024\n1;9;02.03.2024\n1;10;\n"
     sent = headrace("send", "-", "--stream", "Orders", "--time-field", "day", stdin=table, **client)
-    assert (sent.returncode, sent.stdout) == (1, "Orders: 2 accepted, 2 rejected\n")
-    assert sorted(line.split(": ")[0] for line in sent.stderr.splitlines()) == ["<stdin>:5", "<stdin>:7"]
+    assert (sent.returncode, sent.stdout) == (1, "Orders: 2 accepted, 2 rejected\n"), sent.stderr
+    note, *faults = sent.stderr.splitlines()
+    assert "Orders runs on the time of arrival" in note
+    assert sorted(line.split(": ")[0] for line in faults) == ["<stdin>:5", "<stdin>:7"]
     assert received() == ["9", "007"]
+
+
+@pytest.mark.parametrize(("kind", "first"), [("integer", 1709337600000), ("string", "2024-03-02T00:00:00.000Z")])
+def test_an_unsorted_table_is_not_late_on_a_stream_with_a_time_field(tmp_path, stack, client, kind, first):
+    manifest = f"streams: {{S: {{time: day, fields: {{day: {kind}}}}}}}\nqueries: {{days: 'select id, day from S'}}"
+    (tmp_path / "app.yaml").write_text(manifest)
+    assert headrace("apply", tmp_path / "app.yaml", **client).returncode == 0
+    sent = headrace("send", "S", "-", stdin="Day,id\n3/15/2024,3\n3/2/2024,1\n3/14/2024,2\n", **client)
+    assert (sent.returncode, sent.stderr) == (0, "")
+    rows = wait_until(lambda: len(found := stack.rows("days", app=client["HEADRACE_APP"])) > 1 and found)
+    assert (rows[0], rows[1]["id"]) == ({"id": 1, "day": first}, 2)

@@ -52,8 +52,8 @@ CONTESTS = {
     "pattern": Contest(
         "an absence pattern, beside Quix Streams",
         [
-            Entrant("headrace", Headrace, jobs.Absence, 2000, 4, 24),
-            Entrant("quix", QuixOnEnvelopes, jobs.Absence, 2000, 4, 24),
+            Entrant("headrace", Headrace, jobs.Absence, 2000, 4, 45),
+            Entrant("quix", QuixOnEnvelopes, jobs.Absence, 2000, 4, 45),
             Entrant("quix", Quix, jobs.Absence, 2000, 3, 6),
         ],
     ),
