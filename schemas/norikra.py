@@ -18,7 +18,7 @@ HTTP_PORT = 26578
 TypeName = Literal["string", "boolean", "integer", "float", "hash", "array"]
 Path = tuple[str | int, ...]
 
-_ODD_CHARACTER = re.compile("[^A-Za-z0-9_]")
+_ODD_CHARACTER = re.compile(r"\W")
 
 
 class Field(msgspec.Struct, frozen=True, array_like=True):
@@ -154,4 +154,5 @@ def stream_name(target: str) -> str:
 
 
 def _stand_in(text: str) -> str:
-    return f"{escaped(text[:60])}-{hashlib.sha256(text.encode()).hexdigest()[:12]}"
+    legal = re.sub("[^A-Za-z0-9]", "_", text[:60])
+    return f"{legal}-{hashlib.sha256(text.encode()).hexdigest()[:12]}"

@@ -1,12 +1,13 @@
 """The JSON API, under /api."""
 
+import json
 import os
+import re
 import time
 from email.utils import formatdate
 from functools import partial
 from typing import Any
 
-import msgspec
 from aiohttp import web
 
 from ingest import metrics
@@ -37,6 +38,8 @@ _METHODS = {
     "logs": ("GET",),
 }
 
+_has_surrogate = re.compile(rb"\\u[dD][89a-fA-F]").search
+
 
 def json_routes(server: Server, guard: Guard) -> list[web.RouteDef]:
     return [
@@ -66,8 +69,13 @@ async def _answer(server: Server, method: str, request: web.Request) -> web.Resp
 def _arguments(body: bytes, names: tuple[str, ...]) -> tuple[list[Any], ClientError | None]:
     """A body that cannot be read gives no arguments. If the call needs some, the error says what was wrong with it."""
     try:
-        given = msgspec.json.decode(body.decode(errors="replace").strip() or "{}", type=dict[str, Any] | list[Any])
-    except (msgspec.DecodeError, RecursionError) as error:
+        # Unlike msgspec, this takes NaN and half a surrogate pair, neither of which may cost a batch.
+        given = json.loads(body.decode(errors="replace").strip() or "{}")
+        if _has_surrogate(body):
+            given = json.loads(json.dumps(given, ensure_ascii=False).encode(errors="replace"))
+        if not isinstance(given, dict | list):
+            raise ValueError("it is a single value")
+    except (ValueError, RecursionError) as error:
         return [None] * len(names), ClientError(f"the body is not a JSON object or array: {error}")
     named = given if isinstance(given, dict) else dict(zip(names, given, strict=False))
     return [named.get(name) for name in names], None

@@ -25,6 +25,7 @@ _Ends = dict[str, dict[int, int]]  # by query and partition, where there is some
 
 class _Reading(NamedTuple):
     token: bytes
+    queries: Mapping[str, Query]
     rows: Output
     reached: Positions
 
@@ -41,7 +42,7 @@ class Pools:
         self._turn = asyncio.Lock()
         self._firsts: dict[str, tuple[int, list[int]]] = {}  # by query: when it was created, and where its rows begin
         self._unsettled: _Reading | None = None
-        self._held: Output = {}
+        self._held: dict[str, tuple[int, list[Row]]] = {}  # by query: when it was created, and the rows
         self.delivered = 0
 
     async def see(self, queries: Mapping[str, Query], limit: int = MAX_REPLY_ROWS) -> Output:
@@ -62,12 +63,13 @@ class Pools:
             if not is_awaited():
                 return {}
             output = {name: rows for name, query in queries.items() if (rows := self._held_for(name, query))}
-            self._held = {name: rows for name, rows in self._held.items() if name not in queries}
+            self._held = {name: held for name, held in self._held.items() if name not in queries}
         self.delivered += sum(map(len, output.values()))
         return output
 
     def _held_for(self, name: str, query: Query) -> list[Row]:
-        return [row for row in self._held.get(name, ()) if row.at >= query.created]
+        created, rows = self._held.get(name, (None, []))
+        return rows if created == query.created else []
 
     async def _settle(self) -> None:
         if (reading := self._unsettled) is None:
@@ -76,7 +78,8 @@ class Pools:
         self._unsettled = None
         for name, rows in reading.rows.items():
             before = taken.get(self._topic(name))
-            self._held[name] = [row for row in rows if row.offset >= before[row.partition]] if before else rows
+            won = [row for row in rows if row.offset >= before[row.partition]] if before else rows
+            self._held[name] = reading.queries[name].created, won
 
     async def _ends(self, queries: Mapping[str, Query]) -> _Ends:
         names, positions = {self._topic(name): name for name in queries}, self._ledger.positions
@@ -111,7 +114,7 @@ class Pools:
                 rows[names[number]].append(Row(at, spans[number].partition, offset, json, False))
         for name, span, resume in zip(names, spans, resumes, strict=True):
             starts[name][span.partition] = resume
-        return _Reading(secrets.token_bytes(16), rows, {name: starts[name] for name in names})
+        return _Reading(secrets.token_bytes(16), queries, rows, {name: starts[name] for name in names})
 
     def _topic(self, name: str) -> str:
         return self._topics.results(self._app, name)

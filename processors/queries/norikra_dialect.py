@@ -24,12 +24,11 @@ def translated(statement: Statement, dialect: Dialect) -> Statement:
     """Each stream is filtered to the events that carry every optional field which the statement names for it."""
     owned = [(owner, each) for each in mentions(statement) if (owner := _owner(each, dialect))]
     required = _required(owned, dialect)
-    # The engine does not know the targets' fields, so it is told whose each name is.
-    qualifiers = {id(each.name): owner.alias for owner, each in owned if len(each.sources) > 1}
+    paths = {id(each.name): _full_path(owner, each) for owner, each in owned}
 
     def changed(original: object, part: Any) -> Any:
-        if id(original) in qualifiers:
-            return dataclasses.replace(part, value=(qualifiers[id(original)], *part.value), spelling=column_name(part))
+        if id(original) in paths:
+            return dataclasses.replace(part, value=paths[id(original)], spelling=column_name(part))
         if not (isinstance(part, Source) and part.stream):
             return part
         tests = [_carries(part, path) for path in required[part.stream]]
@@ -56,6 +55,12 @@ def written_name(item: Item) -> str | None:
 
 def _named_as_field(item: Item) -> Item:
     return dataclasses.replace(item, alias=written_name(item))
+
+
+def _full_path(owner: Source, mention: Mention) -> Path:
+    """The engine does not know the targets' fields, so it is told whose each name is."""
+    qualifier = (owner.alias,) if len(mention.sources) > 1 else mention.name.value[: -len(mention.path)]
+    return (*qualifier, *mention.path)
 
 
 def _required(owned: list[tuple[Source, Mention]], dialect: Dialect) -> defaultdict[str, list[Path]]:

@@ -7,14 +7,14 @@ from typing import NamedTuple
 from processors.expressions.tree import Expr
 from processors.queries.patterns.tree import Recognize, Rows
 from processors.queries.syntax import Source, Statement, parts_of, streams_read
-from schemas.norikra import Path
+from schemas.norikra import Path, escaped
 
 _Scopes = tuple[tuple[Source, ...], ...]  # those of a subquery come before those around it
 
 
 class Mention(NamedTuple):
     name: Expr
-    path: Path  # without its qualifier
+    path: Path  # without its qualifier, and with odd characters as in events
     scopes: _Scopes
     nullable: bool
 
@@ -26,7 +26,12 @@ class Mention(NamedTuple):
 def mentions(statement: Statement) -> list[Mention]:
     """As in Norikra, a name that is also a column's alias is left out."""
     aliases = {(item.alias,) for item in statement.items}
-    return [each for each in _within(statement, (), (), False) if each.path not in aliases]
+    found = (each for each in _within(statement, (), (), False) if each.path not in aliases)
+    return [each._replace(path=tuple(map(_plain_step, each.path))) for each in found]
+
+
+def _plain_step(step: str | int) -> str | int:
+    return escaped(step) if isinstance(step, str) else step
 
 
 def _within(part: object, scopes: _Scopes, named: tuple[Source, ...], nullable: bool) -> Iterator[Mention]:

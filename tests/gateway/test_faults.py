@@ -17,6 +17,7 @@ from schemas.topics import Topics
 from services.local_kafka import LocalKafka
 from tests.gateway.process import ADMIN_KEY, GatewayProcess, Reply
 from tests.gateway.records import PARTITIONS, slices, stored_events
+from tests.norikra.callers import Norikra
 from tests.support import free_port, wait_until
 
 
@@ -128,7 +129,11 @@ def test_the_gateway_says_when_kafka_is_away_and_recovers_by_itself(tmp_path: Pa
         ("GET", "/v1/queries/q/results"),
         ("GET", "/readyz"),
     ]
-    with LocalKafka(tmp_path, free_port()) as broker, GatewayProcess(Cluster(broker.bootstrap, topics)) as gateway:
+    norikra = Norikra()
+    with (
+        LocalKafka(tmp_path, free_port()) as broker,
+        GatewayProcess(Cluster(broker.bootstrap, topics), *map(str, norikra.flags)) as gateway,
+    ):
         gateway.ok("PUT", "/v1/queries/q", {"epl": "select * from s"})
         for outage in (frozen, stopped):
             gateway.ok("POST", path, {"sent": "before"})
@@ -137,6 +142,8 @@ def test_the_gateway_says_when_kafka_is_away_and_recovers_by_itself(tmp_path: Pa
                     replies = list(pool.map(lambda request: gateway.call(*request), requests))
                     assert {(reply.status, reply.headers["Retry-After"]) for reply in replies} == {(503, "1")}
                 assert gateway.metric("headrace_kafka_up") == 0
+                assert norikra.failure("send", "t", [{"n": 1}])[0] == "ServiceUnavailableError"
+                assert norikra.failure("open", "t", None, True)[0] == norikra.failure("sweep")[0] == "ServerError"
                 assert gateway.call("GET", "/healthz").status == 200
                 assert_the_event_api_fails_each_event(gateway)
             wait_until(lambda: gateway.call("POST", path, {"sent": "after"}).status == 200)

@@ -51,7 +51,7 @@ VALUES = st.recursive(SCALARS, lambda inner: st.lists(inner, max_size=3) | st.di
 def plain(value, top=False):
     if isinstance(value, dict):
         pairs = [(str(key) if key == 1 else plain(key), plain(item)) for key, item in value.items() if key is not None]
-        return {re.sub(r"(?a)\W", "_", key): item for key, item in pairs if not top or re.match(r"\D", key)}
+        return {re.sub(r"\W", "_", key): item for key, item in pairs if not top or re.match(r"\D", key)}
     if isinstance(value, list):
         return [plain(item) for item in value]
     return value.decode(errors="replace") if isinstance(value, bytes) else value

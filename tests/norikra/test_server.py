@@ -93,7 +93,7 @@ def test_declared_types_convert_and_what_is_bad_is_reported(stack, norikra, kafk
     assert norikra.open(t, {"n": "int", "user name": "string"}, True) is True
     assert norikra.open(t, {"other": "int"}, False) is False
     assert (norikra.reserve(t, "ok", "bool"), norikra.reserve(t, "n", "string")) == (True, False)
-    norikra.register(t, None, f"select n, user_name, ok from {t}")
+    norikra.register(t, None, f"select n, `user name` as user_name, ok from {t}")
     events = [{"n": "12", "user.name": 7, "ok": "TRUE"}, 5, {"n": "x", b"user name": "é".encode(), "ok": False}]
     events.append({"n": 12.9, "user name": "?", "ok": 0, "at": msgpack.ExtType(0, bytes(8))})
     body = msgpack.packb([0, 0, "send", [t, events]]).replace(b"\xa1?", b"\xa1\xff")
@@ -198,6 +198,28 @@ def test_a_target_may_have_the_name_of_a_built_in_stream(norikra, t):
     assert {"name": "events", "auto_field": True} in norikra.targets()
 
 
+def test_rows_of_a_target_on_event_time_have_that_time(stack, norikra, t):
+    native(stack, "PUT", f"streams/{t}", {"time": "at", "lateness": 0}).raise_for_status()
+    norikra.register(t, None, f"select a from {t}")
+    norikra.send(t, [{"a": 1, "at": 1_500_000_000_000}, {"a": 2, "at": 1_500_000_009_000}])
+    assert wait_until(lambda: norikra.event(t))[0] == [1_500_000_000, {"a": 1}]
+
+
+def test_rows_wait_for_the_next_fetch_if_their_client_has_gone(norikra, t):
+    norikra.register(t, None, f"select a from {t}")
+    norikra.send(t, [{"a": 1}])
+    wait_until(lambda: norikra.see(t))
+    call = msgpack.packb([0, 0, "event", [t]])
+    with socket.create_connection(("127.0.0.1", norikra.port)) as impatient:
+        head = (
+            b"POST / HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/x-msgpack\r\nContent-Length: %d\r\n\r\n"
+        )
+        impatient.sendall(head % len(call) + call)
+        impatient.shutdown(socket.SHUT_WR)
+        assert impatient.recv(1) == b""
+    assert norikra.rows(t, 1) == [{"a": 1}]
+
+
 def test_the_json_api(norikra, t):
     def call(verb, path, body=None):
         return norikra.api(verb, path, body).json()
@@ -207,9 +229,11 @@ def test_the_json_api(norikra, t):
     assert {"name": t, "auto_field": False} in call("GET", "targets")
     assert call("POST", "modify", [t, True]) == call("POST", "reserve", [t, "b", "string"]) == done
     assert call("POST", "register", {"query_name": t, "query_group": t, "expression": f"select * from {t}"}) == done
-    assert call("POST", "send", {"target": t, "events": [{"a": 1}, {"a": 2, "huge": 1 << 70}]}) == done
+    assert (
+        call("POST", "send", {"target": t, "events": [{"a": 1, "名前": "\ud83d"}, {"a": 2, "huge": 1 << 70}]}) == done
+    )
     ((at, row),) = wait_until(lambda: call("GET", "see", {"query_name": t}))
-    assert repr(row) == "{'a': 1.0}"
+    assert repr(row) == "{'a': 1.0, '名前': '?'}"
     assert (call("POST", "sweep", {"query_group": t}), call("POST", "event", [t])) == ({t: [[at, row]]}, [])
     assert call("GET", "fields", [t]) == norikra.fields(t)
     assert t in [query["name"] for query in call("GET", "queries")]
