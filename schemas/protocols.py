@@ -7,6 +7,7 @@ import msgspec
 
 from schemas.catalog import App, History, Stream
 from schemas.norikra import Dialect, Survey
+from schemas.explanation import Explanation
 from schemas.scoring import ScoringPatch
 
 # Turns a JSONPath rule into a function of a document. Both raise `Refusal`.
@@ -42,6 +43,8 @@ class Planner(Protocol):
         """
 
     def outline(self, app: App, name: str) -> QueryOutline: ...
+
+    def explanation(self, app: App, name: str) -> Explanation: ...
 
 
 Translation = tuple[str, Dialect]  # a statement, and how to read it

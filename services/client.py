@@ -15,6 +15,7 @@ import requests
 
 from schemas.backfill import Batch, Start
 from schemas.catalog import Stream
+from schemas.explanation import Explanation
 from schemas.norikra import Outcome, Stats
 from schemas.scoring import Scoring, ScoringPatch
 from services.failure import Failure
@@ -105,6 +106,9 @@ class Client:
     def queries(self) -> dict[str, str]:
         listed = self._decoded(self._request("GET", "queries"), _Queries).queries
         return {query.name: query.epl for query in listed}
+
+    def explanation(self, query: str) -> Explanation:
+        return self._decoded(self._request("GET", "queries", query, "plan"), Explanation)
 
     def scoring(self) -> Scoring:
         return self._decoded(self._request("GET", "scoring"), Scoring)

@@ -33,6 +33,14 @@ async def get_query(request: web.Request) -> web.Response:
     return json_reply(await _described(request.app[GATEWAY], app_name, app, name))
 
 
+@routes.get("/v1/queries/{name}/plan")
+async def get_plan(request: web.Request) -> web.Response:
+    _, app = await latest_app(request, "read", "manage")
+    name = checked_name(request.match_info["name"], "query")
+    existing(app.queries, name, "query")
+    return json_reply(await asyncio.to_thread(request.app[GATEWAY].planner.explanation, app, name))
+
+
 @routes.put("/v1/queries/{name}")
 async def put_query(request: web.Request) -> web.Response:
     gateway = request.app[GATEWAY]

@@ -59,7 +59,7 @@ def plan_on_event_time(site: Site, bound: Bound, streams: TimedStreams) -> tuple
             stream,
             origin.id,
             site.graph.at_stage(rows, stage, {"stream": stream}).name,
-            site.graph.at_stage(marks, stage, {"stream": stream}).name,
+            site.graph.at_stage(marks, stage, {"clock": stream}).name,
             spread=origin.rows.spread and marks != origin.marks,
         )
         for stream, origin, rows, marks in moved
@@ -132,7 +132,7 @@ def _moved(graph: Graph, stream: str, origin: Origin, key: Expr | None, spread: 
     """The origin's rows and marks, where the statement runs."""
     rows, marks, blamed = origin.rows, origin.marks, {"stream": stream}
     if not spread:
-        return graph.to_home(rows, blamed), graph.to_home(marks, blamed)
+        return graph.to_home(rows, blamed), graph.to_home(marks, {"clock": stream})
     if key is not None and key not in rows.by:
         keys = partial(_keys_of_dated, compile_keys(Expr("key", (key,))))
         return graph.by_key(rows, key, keys, blamed), to_all(graph, marks)

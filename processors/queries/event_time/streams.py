@@ -69,15 +69,15 @@ class TimedStreams:
         if timing is None:
             return self.inserted[stream]
         reports = {self._clock_id(peer): self._reports(peer, dated.spread) for peer in sorted(self._peers[stream])}
-        stage, origin = max(flow.stage for flow in reports.values()), {"stream": stream}
+        stage = max(flow.stage for flow in reports.values())
         clock = ClockNode(
             id=self._clock_id(stream),
             stage=stage,
-            input=self._graph.at_stage(dated, stage, origin).name,
+            input=self._graph.at_stage(dated, stage, {"stream": stream}).name,
             stream=stream,
             timing=timing,
             spread=dated.spread,
-            reports={peer: self._graph.at_stage(flow, stage, origin).name for peer, flow in reports.items()},
+            reports={peer: self._graph.at_stage(flow, stage, {"clock": stream}).name for peer, flow in reports.items()},
         )
         flow = dataclasses.replace(dated, name=self._graph.add(clock).id, stage=stage)
         return [Origin(clock.id, flow), *self.inserted[stream]]
@@ -103,4 +103,4 @@ class TimedStreams:
     def _reports(self, stream: str, everywhere: bool) -> Flow:
         dated = self._dated(stream)
         reports = Flow(reports_of(dated.name), spread=dated.spread)
-        return to_all(self._graph, reports) if everywhere else self._graph.to_home(reports, {"stream": stream})
+        return to_all(self._graph, reports) if everywhere else self._graph.to_home(reports, {"clock": stream})
