@@ -6,8 +6,8 @@ from typing import Any, Protocol
 import msgspec
 
 from schemas.catalog import App, History, Stream
-from schemas.norikra import Dialect, Survey
 from schemas.explanation import Explanation
+from schemas.norikra import Dialect, Survey
 from schemas.scoring import ScoringPatch
 
 # Turns a JSONPath rule into a function of a document. Both raise `Refusal`.

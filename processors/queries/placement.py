@@ -44,26 +44,27 @@ class Graph:
     """An app's nodes, each after those that it reads."""
 
     nodes: dict[str, Node] = field(default_factory=dict)
+    used: list[Node] = field(default_factory=list)  # by the statement that is being planned, shared or not
 
     def add(self, node: N) -> N:
         """The node, or an equal one that is there already."""
+        self.used.append(node)
         return self.nodes.setdefault(node.id, node)  # type: ignore[return-value]
 
     def to_home(self, flow: Flow, origin: dict[str, str]) -> Flow:
         if not flow.spread:
             return flow
-        node = SendNode(id=identity("home", flow.name), stage=flow.stage, input=flow.name, origin=origin, to_home=True)
-        return Flow(self.add(node).id, flow.stage + 1)
+        return Flow(self._send(identity("home", flow.name), flow, origin, to_home=True), flow.stage + 1)
 
     def by_key(self, flow: Flow, key: Expr, keys: Function, origin: dict[str, str]) -> Flow:
-        node = SendNode(id=identity("key", flow.name, key), stage=flow.stage, input=flow.name, origin=origin, keys=keys)
-        return Flow(self.add(node).id, flow.stage + 1, spread=True, by=(key,))
+        name = self._send(identity("key", flow.name, key), flow, origin, key=key, keys=keys)
+        return Flow(name, flow.stage + 1, spread=True, by=(key,))
 
     def at_stage(self, flow: Flow, stage: int, origin: dict[str, str]) -> Flow:
         """The same rows on the same partitions, held back to meet others that have been shuffled."""
         while flow.stage < stage:
-            node = SendNode(id=identity("stay", flow.name), stage=flow.stage, input=flow.name, origin=origin)
-            flow = dataclasses.replace(flow, name=self.add(node).id, stage=flow.stage + 1)
+            name = self._send(identity("stay", flow.name), flow, origin)
+            flow = dataclasses.replace(flow, name=name, stage=flow.stage + 1)
         return flow
 
     def filtered(self, flow: Flow, condition: Expr | None, stream: str) -> Flow:
@@ -82,6 +83,10 @@ class Graph:
             flows = list(map(self._located, flows, keys, origins))
         stage = max(flow.stage for flow in flows)
         return [self.at_stage(flow, stage, origin) for flow, origin in zip(flows, origins, strict=True)]
+
+    def _send(self, name: str, flow: Flow, origin: dict[str, str], **where: Any) -> str:
+        node = SendNode(id=name, stage=flow.stage, input=flow.name, spread=flow.spread, origin=origin, **where)
+        return self.add(node).id
 
     def _located(self, flow: Flow, key: Expr, origin: dict[str, str]) -> Flow:
         if key in flow.by:

@@ -37,6 +37,7 @@ class Plan:
     nodes: list[Node] = field(default_factory=list)
     inputs: dict[str, str] = field(default_factory=dict)  # the flow for each stream that is read
     statements: dict[str, StatementPlan] = field(default_factory=dict)
+    used: dict[str, list[Node]] = field(default_factory=dict)  # by statement
     # For each statement on event time and each stream that it reads, an id of where its events wait, by which clocks.
     waiting: dict[str, dict[str, str]] = field(default_factory=dict)
 
@@ -104,6 +105,7 @@ class _AppPlanner:
                 else:
                     planned = plan_statement(site, self._bound[query])
             self._plan.statements[query] = planned
+            self._plan.used[query], self._graph.used = self._graph.used, []
         self._plan.nodes = list(self._graph.nodes.values())
         return self._plan
 
@@ -146,8 +148,9 @@ class _AppPlanner:
         return self._ranks[stream]
 
     def _merged(self, stream: str, flows: list[Flow]) -> Flow:
-        stage = max(flow.stage for flow in flows)
+        stage, used = max(flow.stage for flow in flows), len(self._graph.used)
         inputs = [self._graph.at_stage(flow, stage, {"stream": stream}).name for flow in flows]
         node = self._graph.add(MergeNode(id=identity("merge", flows[0].name), stage=stage, inputs=inputs))
+        del self._graph.used[used:]  # these serve the stream, and no one statement
         by = tuple(value for value in flows[0].by if all(value in flow.by for flow in flows))
         return dataclasses.replace(flows[0], name=node.id, stage=stage, spread=any(f.spread for f in flows), by=by)

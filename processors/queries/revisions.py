@@ -4,6 +4,7 @@ from msgspec.structs import replace
 
 from processors.queries.event_time.changes import stranded
 from processors.queries.event_time.settings import timing_of
+from processors.queries.explanation import explained
 from processors.queries.norikra_dialect import statement_of
 from processors.queries.parser import parse
 from processors.queries.planner import Plan, StatementError, plan_app
@@ -13,6 +14,7 @@ from schemas.activity import ACTIVITY_STREAM, SCORING_STREAMS
 from schemas.catalog import App, Query, Stream
 from schemas.errors import Refusal, WouldDropState
 from schemas.event_store import STORE_STREAMS
+from schemas.explanation import Explanation
 from schemas.protocols import QueryOutline
 from schemas.scoring import ScoringPatch
 
@@ -77,6 +79,10 @@ def outline(app: App, name: str) -> QueryOutline:
     reads = list(statement.bound.reads)
     insert = statement.bound.insert
     return QueryOutline(reads, insert.stream if insert else None, statement.spread, statement.notes)
+
+
+def explanation(app: App, name: str) -> Explanation:
+    return explained(plan_app(_ANY_APP, app), app, name)
 
 
 def _readers_restarted(app: App, stream: str, at: int) -> tuple[dict[str, Query], list[str]]:

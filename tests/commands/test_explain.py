@@ -48,7 +48,10 @@ def test_a_registered_query_is_explained_as_its_file_is(client, tmp_path):
 
 def test_the_keys_decide_the_stages():
     [keyless], [in_place] = (explain_here(TOTALS, None, keys, []) for keys in ([], ["Orders=shop"]))
-    assert ([stage.spread for stage in keyless.stages], [stage.spread for stage in in_place.stages]) == ([False], [True])
+    assert ([stage.spread for stage in keyless.stages], [stage.spread for stage in in_place.stages]) == (
+        [False],
+        [True],
+    )
     assert "the key 'shop' would spread it" in keyless.notes[0]
 
 
@@ -75,7 +78,11 @@ def test_each_statement_of_a_file_has_its_own_steps(tmp_path):
 
 @pytest.mark.parametrize(
     ("what", "keys", "message"),
-    [("select from A", [], "column 8"), (TOTALS, ["id"], "STREAM=FIELD"), (TOTALS, ["orders=id"], "no statement reads")],
+    [
+        ("select a from", [], "line 1, column 14"),
+        (TOTALS, ["id"], "STREAM=FIELD"),
+        (TOTALS, ["orders=id"], "no statement reads"),
+    ],
 )
 def test_mistakes_are_named(what, keys, message):
     with pytest.raises(Failure, match=message):

@@ -131,6 +131,17 @@ def test_a_long_jump_is_made_in_bounded_steps_and_without_ticks():
     assert max(steps) < 10_000
 
 
+def test_the_rows_that_a_long_jump_inserts_cross_a_shuffle_in_parts(monkeypatch):
+    monkeypatch.setattr("processors.queries.event_time.replay.STAMP_ROWS", 100)
+    writer = "insert into D select a.k from pattern [every a=A -> every timer:interval(1 sec)]"
+    cluster = timed(writer, "select count(*) as n from D", key="k", lateness=0, partitions=1)
+    send(cluster, "A", T, T + 1_000_000)
+    assert 0 < len(cluster.rows("q0")) < 1000
+    for _ in range(20):
+        cluster.run_for(1)
+    assert cluster.rows("q1") == [{"n": n} for n in range(1, 1001)]
+
+
 @pytest.mark.parametrize(
     ("epl", "spread"),
     [
@@ -138,6 +149,8 @@ def test_a_long_jump_is_made_in_bounded_steps_and_without_ticks():
         ("select b.g, count(*) from A#time(1 min) a, B#time(1 min) b where a.g = b.g group by b.g", True),
         ("select a.v from A#time(1 min) a, B#time(1 min) b where a.g = b.k", True),
         ("select b.g, count(*) from A#time(1 min) a, B#time(1 min) b where a.k = b.k group by b.g", False),
+        ("select a.v from pattern [every a=A -> (timer:interval(1 min) and not B(g = a.g))]", True),
+        ("select v from A#unique(g)", True),
         ("select count(*) from A", False),
     ],
 )

@@ -5,11 +5,14 @@ from itertools import groupby
 
 import msgspec
 
+from processors.queries import wording
+from processors.queries.binder import Bound
 from processors.queries.event_time.dating import spelled_time
 from processors.queries.event_time.settings import Timing
 from processors.queries.operators.base import Context, Flows, Node, Operator, durable_prefix, unreported
 from processors.stamps import NEVER, Row, count_before, merged, start_of, time_of
 from processors.state.packing import encode
+from schemas.explanation import Step
 
 # A partition takes over the times that others have seen only after this long, since the envelopes of one request
 # reach them in any order.
@@ -67,6 +70,10 @@ class ClockNode(Node):
 
     def start(self, context: Context) -> Operator:
         return _Clock(self, context) if self.spread or context.partition == context.home else Absent()
+
+    def describe(self, bound: Bound) -> list[Step]:
+        lateness = wording.length(self.timing.lateness_ms)
+        return [Step(f"Rejects events of {self.stream} that are more than {lateness} late", "the stream's clock")]
 
 
 class Absent(Operator):
@@ -162,6 +169,9 @@ class BroadcastNode(Node):
 
     def start(self, context: Context) -> Operator:
         return _Broadcast(self, context)
+
+    def describe(self, bound: Bound) -> list[Step]:
+        return [Step("tells every partition how far the clock is", shuffle=True)]
 
 
 class _Broadcast(Operator):

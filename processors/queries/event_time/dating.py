@@ -3,8 +3,10 @@
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
+from processors.queries.binder import Bound
 from processors.queries.operators.base import Context, Flows, Node, Operator
 from processors.stamps import SHIFT, Row
+from schemas.explanation import Step
 from schemas.limits import MAX_AHEAD_MS
 
 _EPOCH = datetime.fromtimestamp(0, UTC)
@@ -44,6 +46,9 @@ class DatingNode(Node):
 
     def start(self, context: Context) -> Operator:
         return _Dating(self, context)
+
+    def describe(self, bound: Bound) -> list[Step]:
+        return [Step(f"Reads the time of {self.stream} from {self.field}")] if self.field else []
 
 
 class _Dating(Operator):

@@ -25,10 +25,10 @@ class _Trial(Graph):
 
     wanted: dict[str, Expr] = field(default_factory=dict)
 
-    def by_key(self, flow: Flow, key: Expr, keys: Function, origin: dict[str, str], *args: Any, **more: Any) -> Flow:
+    def by_key(self, flow: Flow, key: Expr, keys: Function, origin: dict[str, str]) -> Flow:
         if "stream" in origin:
             self.wanted.setdefault(origin["stream"], key)
-        return super().by_key(flow, key, keys, origin, *args, **more)
+        return super().by_key(flow, key, keys, origin)
 
 
 class _Attempt(NamedTuple):
@@ -101,7 +101,7 @@ def _placed(bound: Bound, attempt: Callable[[dict[str, Expr] | None], _Attempt])
 def _group_keys(bound: Bound) -> Iterator[dict[str, Expr]]:
     for value in bound.group:
         streams = [bound.sources[side].stream for side in value.sides()]
-        if len(streams) == 1 and streams[0] and (value.op == "field" or not getattr(bound, "calls", ())):
+        if len(streams) == 1 and streams[0] and (value.op == "field" or not bound.calls):
             yield {streams[0]: value.alone()}
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import msgspec
 
 from processors.effects import Effects
+from processors.queries.binder import Bound
 from processors.queries.dataflow import Dataflow
 from processors.queries.event_time.clock import marks_of
 from processors.queries.event_time.dating import spelled_time
@@ -14,9 +15,12 @@ from processors.queries.event_time.waiting import Position, Waiting
 from processors.queries.operators.base import Context, Flows, Node, Operator, durable_prefix
 from processors.stamps import AT_ONCE, LOW, NEVER, SHIFT, Row, arrival_slots, start_of, time_of
 from processors.state.packing import encode
+from schemas.explanation import Step
 
 # Operators bound a step by the timers that they have. This bounds those that the step's own events set.
 _LONGEST_STEP_MS = 600_000
+# Rows that are inserted under one stamp reach the next stage in one step. After this many, a tick has to come first.
+STAMP_ROWS = 32_768
 _BEGINNING = (0, 0)
 
 
@@ -48,6 +52,10 @@ class ReplayNode(Node):
     def state_ids(self) -> list[str]:
         return [self.progress_id, *(state_id for node in self.nodes for state_id in node.state_ids())]
 
+    def describe(self, bound: Bound) -> list[Step]:
+        ordering = Step("Puts the events in order of their time", "the events that wait for their turn")
+        return [ordering, *(step for node in self.nodes for step in node.describe(bound))]
+
 
 class _Progress(msgspec.Struct, array_like=True):
     frontier: int | None = None  # of the statement's operators, once they have begun
@@ -71,6 +79,7 @@ class _Replay(Operator):
         self._effects = Effects()
         self._inner = None if progress.frontier is None else self._begin(progress.frontier)
         self._marked = _BEGINNING  # so a new reader soon hears the time
+        self._room = STAMP_ROWS
         self._ends_at = NEVER
         self._unsaved = False
 
@@ -89,7 +98,10 @@ class _Replay(Operator):
         for feed in node.feeds:
             self._accept(feed, flows[feed.rows], flows[feed.marks])
         stamp = max(frontier - 1, self._context.frontier)
-        inserted = self._play(stamp) if progress.played < self._bound else []
+        if frontier > self._context.frontier:
+            self._room = STAMP_ROWS
+        inserted = self._play(stamp) if progress.played < self._bound and self._room > 0 else []
+        self._room -= len(inserted)
         if frontier >= self._ends_at and self._inner:
             self._ends_at = NEVER
             self._inner.retire(last := self._inner.context.frontier + 1)
@@ -102,7 +114,7 @@ class _Replay(Operator):
 
     def due(self) -> int:
         if self._progress.played < self._bound:
-            return AT_ONCE
+            return AT_ONCE if self._room > 0 else self._context.frontier
         if self._node.inserted and self._marked < self._progress.played:
             return self._context.frontier
         return self._ends_at - 1 if self._ends_at < NEVER else NEVER

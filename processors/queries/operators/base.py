@@ -14,8 +14,10 @@ from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from processors.effects import Effects, Rejected
+from processors.queries.binder import Bound
 from processors.stamps import NEVER, Row, time_of
 from processors.state.store import LOCAL, State
+from schemas.explanation import Step
 
 ENTERING, SHOWN, LEAVING = 1, 0, -1
 
@@ -102,3 +104,7 @@ class Node:
 
     def state_ids(self) -> list[str]:
         return [self.id]
+
+    def describe(self, bound: Bound) -> list[Step]:
+        """What it does for this statement, in a user's words. A node that only serves another says nothing."""
+        return []

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from itertools import count, repeat
 
 from processors.expressions.code import Function
+from processors.queries import wording
+from processors.queries.binder import Bound
 from processors.queries.operators.base import (
     ENTERING,
     LEAVING,
@@ -19,6 +21,7 @@ from processors.queries.operators.index import Index, IndexNode
 from processors.queries.operators.probes import JoinSide
 from processors.queries.operators.seeding import Seeder
 from processors.stamps import NEVER, merged, oldest_held
+from schemas.explanation import Step
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,9 @@ class JoinNode(Node):
 
     def start(self, context: Context) -> Operator:
         return _Join(self, context)
+
+    def describe(self, bound: Bound) -> list[Step]:
+        return wording.reading(bound)
 
 
 class _Join(Operator):

@@ -6,9 +6,12 @@ import msgspec
 
 from processors.effects import Result, Results
 from processors.expressions.values import record_key
+from processors.queries import wording
+from processors.queries.binder import Bound
 from processors.queries.operators.base import ENTERING, LEAVING, SHOWN, Context, Flows, Node, Operator, seeds_of
 from processors.queries.operators.emitting import Emission, Emitter
 from processors.stamps import LOW, SHIFT, Row
+from schemas.explanation import Step
 from schemas.limits import MAX_ROW_BYTES
 
 _to_json = msgspec.json.Encoder().encode
@@ -33,6 +36,9 @@ class OutputNode(Node):
     def state_ids(self) -> list[str]:
         cadence = self.emission.cadence
         return [self.id, self.emission.grouping_id, *([cadence.id] if cadence else [])]
+
+    def describe(self, bound: Bound) -> list[Step]:
+        return wording.output(bound, batched=self.emission.batch is not None)
 
 
 def _in_order(rows: list[Row]) -> list[Row]:

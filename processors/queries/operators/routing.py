@@ -5,8 +5,11 @@ from dataclasses import dataclass
 from processors.expressions.code import Code, Function
 from processors.expressions.tree import Expr
 from processors.expressions.values import record_key
+from processors.queries import wording
+from processors.queries.binder import Bound
 from processors.queries.operators.base import Context, Flows, Node, Operator, seeds_of
 from processors.stamps import Row, merged
+from schemas.explanation import Step
 from schemas.partitioner import partition_of
 
 _REMEMBERED_ROUTES = 20_000
@@ -48,6 +51,9 @@ class FilterNode(Node):
     def start(self, context: Context) -> Operator:
         return _Filter(self, context)
 
+    def describe(self, bound: Bound) -> list[Step]:
+        return [Step(f"Filters {self.stream}")]
+
 
 class _Filter(Operator):
     def __init__(self, node: FilterNode, context: Context) -> None:
@@ -74,12 +80,22 @@ class SendNode(Node):
     """Its output is a flow of the next stage: on the partition of each row's key, the app's home, or this one."""
 
     input: str
+    spread: bool  # whether its input is
     origin: dict[str, str]
+    key: Expr | None = None
     keys: Function | None = None
     to_home: bool = False
 
     def start(self, context: Context) -> Operator:
         return _Send(self, context)
+
+    def describe(self, bound: Bound) -> list[Step]:
+        rows = self.origin.get("stream") or ("the clock's readings" if "clock" in self.origin else "the rows")
+        if self.key:
+            return [Step(f"sends {rows} to the partition of {wording.value(self.key)}", shuffle=True)]
+        if self.to_home:
+            return [Step(f"sends {rows} to one partition", shuffle=True)]
+        return [Step(f"passes {rows} on within each partition, to keep step with what is shuffled", shuffle=True)]
 
 
 class _Send(Operator):

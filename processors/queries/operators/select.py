@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 from processors.expressions.code import Code, Function, indented
 from processors.expressions.tree import Expr, all_of
+from processors.queries import wording
+from processors.queries.binder import Bound
 from processors.queries.operators.base import (
     ENTERING,
     LEAVING,
@@ -18,6 +20,7 @@ from processors.queries.operators.base import (
 from processors.queries.operators.seeding import Seeder
 from processors.queries.operators.window import WindowNode, leaving_stamp
 from processors.stamps import SHIFT, Row, count_before, merged
+from schemas.explanation import Step
 
 
 @dataclass(frozen=True)
@@ -71,6 +74,9 @@ class SelectNode(Node):
 
     def start(self, context: Context) -> Operator:
         return _Select(self, context)
+
+    def describe(self, bound: Bound) -> list[Step]:
+        return wording.reading(bound)
 
 
 class _Select(Operator):

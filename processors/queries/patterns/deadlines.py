@@ -14,12 +14,15 @@ from typing import Any
 
 from processors.expressions.code import Function
 from processors.expressions.values import BadValue
+from processors.queries import wording
+from processors.queries.binder import Bound
 from processors.queries.operators.base import Context, Flows, Operator, Reject, durable_prefix, local_prefix, unreported
 from processors.queries.patterns.offers import MatcherNode, match_stamp
 from processors.queries.patterns.shelf import Shelf
 from processors.stamps import LOW, NEVER, SHIFT, Row, leaves_at, merged, oldest_held, start_of
 from processors.state.log import Cursor, Log
 from processors.state.packing import encode
+from schemas.explanation import Step
 from schemas.limits import MIB
 
 YOUNG_BYTES = 2 * MIB  # of the journal's end, whose As are in memory
@@ -37,6 +40,10 @@ class DeadlineNode(MatcherNode):
 
     def start(self, context: Context) -> Operator:
         return _Deadlines(self, context)
+
+    def describe(self, bound: Bound) -> list[Step]:
+        awaited = f"{'no' if self.absence else 'a'} partner follows within {wording.length(self.period_ms)}"
+        return [Step(f"Matches each event that {awaited}", "the events that wait for a partner")]
 
 
 class _Deadlines(Operator):

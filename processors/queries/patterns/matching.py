@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass
 
+from processors.queries.binder import Bound
 from processors.queries.operators.base import Context, Flows, Operator, durable_prefix
 from processors.queries.patterns.offers import FIRST_KEY, MatcherNode, match_stamp
 from processors.queries.patterns.waits import DATA, RULE, TIMER, TOP, Multiplied, Rule, Waits
 from processors.stamps import NEVER, Row, start_of, time_of
+from schemas.explanation import Step
 from schemas.limits import MAX_PATTERN_FANOUT
 
 # A timer may set itself again. One step lets it do so this often.
@@ -25,6 +27,9 @@ class PatternNode(MatcherNode):
 
     def start(self, context: Context) -> Operator:
         return _Matching(self, context) if self.spread or context.partition == context.home else _Elsewhere()
+
+    def describe(self, bound: Bound) -> list[Step]:
+        return [Step("Matches the pattern", "the partial matches, with their tagged events and timers")]
 
 
 class _Elsewhere(Operator):

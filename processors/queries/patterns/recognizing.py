@@ -4,6 +4,7 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 
 from processors.expressions.values import BadValue
+from processors.queries.binder import Bound
 from processors.queries.operators.base import Context, Flows, Operator, durable_prefix
 from processors.queries.patterns.offers import MatcherNode, match_stamp
 from processors.queries.patterns.recognizer import FIRST, HELD, OPEN, TIMER, Recognizer, Run, new_record
@@ -11,6 +12,7 @@ from processors.stamps import Row, start_of, time_of
 from processors.state.packing import encode
 from processors.state.table import Record, Table
 from processors.state.timers import Timers
+from schemas.explanation import Step
 
 _COUNT = None  # under which the starts keep how many events have come
 _HELD_BYTES = 24  # that a held event takes besides itself
@@ -22,6 +24,9 @@ class RecognizeNode(MatcherNode):
 
     def start(self, context: Context) -> Operator:
         return _Recognizing(self, context)
+
+    def describe(self, bound: Bound) -> list[Step]:
+        return [Step("Matches the rows of match_recognize", "the partial matches of each key")]
 
 
 class _Recognizing(Operator):

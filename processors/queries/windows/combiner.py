@@ -8,6 +8,8 @@ from typing import Any
 
 from processors.expressions.code import Function
 from processors.expressions.values import BadValue
+from processors.queries import wording
+from processors.queries.binder import Bound
 from processors.queries.operators.base import ENTERING, SHOWN, Context, Flows, Node, Operator, seeds_of, unreported
 from processors.queries.operators.cadence import Cadence, CadenceSpec
 from processors.queries.scope import Look
@@ -17,6 +19,7 @@ from processors.queries.windows.rules import EARLIER, Entry
 from processors.queries.windows.subqueries import Answerer, SubquerySpec
 from processors.stamps import NEVER, Row, time_of
 from schemas.events import Event
+from schemas.explanation import Step
 
 Arrivals = list[tuple[int, Event]]  # an event for each of some inputs
 
@@ -50,6 +53,9 @@ class CombinerNode(Node):
         subqueries = [each for _, call in self.calls if isinstance(call, SubquerySpec) for each in call.state_ids()]
         grid = [self.snapshots.id] if self.snapshots else []
         return [*(each.holder.id for each in self.inputs), *self.lanes, *subqueries, *grid]
+
+    def describe(self, bound: Bound) -> list[Step]:
+        return wording.reading(bound)
 
 
 class _Combiner(Operator):
