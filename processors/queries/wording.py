@@ -54,14 +54,14 @@ def windows(sources: Iterable[Source]) -> str | None:
     return f"the events in {listed(held)}" if held else None
 
 
-def reading(bound: Bound) -> list[Step]:
+def reading(bound: Bound, *, holds: bool = True) -> list[Step]:
     """From a statement's events to the values of its rows."""
     steps = []
     if len(bound.sources) > 1:
         held = windows(bound.sources)
         names = listed(each.alias or each.stream or "matches" for each in bound.sources)
         steps.append(Step(f"Joins {names}", held and f"{held}, with an index"))
-    elif bound.sources[0].windows:
+    elif holds and bound.sources[0].windows:
         steps.append(Step("Follows the window", windows(bound.sources)))
     for call in bound.calls:
         if isinstance(call, Subquery):
@@ -77,7 +77,7 @@ def output(bound: Bound, *, batched: bool) -> list[Step]:
     steps = []
     if bound.aggregated:
         functions = listed(each.value[0] for each in bound.aggregates) if bound.aggregates else "the groups"
-        groups = f" for each {listed(map(value, bound.group))}" if bound.group else ""
+        groups = f", grouped by {listed(map(value, bound.group))}" if bound.group else ""
         scope = f", for the open batch of {source(bound.sources[0])}" if batched else ""
         steps.append(Step(f"Works out {functions}{groups}", f"one record{' for each group' * bool(groups)}{scope}"))
     if rate := bound.rate:

@@ -29,7 +29,7 @@ def is_query_name(what: str) -> bool:
 
 def explain_here(what: str, manifest: Path | None, keys: list[str], times: list[str]) -> list[Explanation]:
     """`what` is a file or EPL text."""
-    is_text = not os.path.exists(what) and re.search(r"\b(select|from)\b", what, re.IGNORECASE)
+    is_text = len(what.split()) > 1 and not (os.path.exists(what) or what.lower().endswith((".epl", ".yaml", ".yml")))
     app, beside = _declared(manifest) if manifest else (App(), {})
     if not is_text and what.lower().endswith((".yaml", ".yml")):
         app, statements = _declared(Path(what))

@@ -29,7 +29,7 @@ def test_text_is_explained_without_a_server():
         "      State: the events in Orders#time(1 min 30 sec)\n"
         "    Shuffle: sends the rows to the partition of shop\n"
         "  Stage 2, on all partitions\n"
-        "    Works out sum for each shop\n"
+        "    Works out sum, grouped by shop\n"
         "      State: one record for each group\n"
         "    Applies output last every 1 sec\n"
         "      State: the rows that it holds back\n"

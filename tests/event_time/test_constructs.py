@@ -19,6 +19,7 @@ WINDOWS = [
 STATEMENTS = [
     *(f"select irstream k, v from A#{window}" for window in WINDOWS),
     "select g, count(*) as n from A#time_batch(20 msec, 0L) group by g",
+    'select count(*) as n from A#time_batch(20 msec, "FORCE_UPDATE, START_EAGER")',
     "select g, sum(v) as n from A#time(20 msec) group by rollup(g)",
     "select sum(v) as n from A#length(4) output snapshot every 15 msec",
     "select v from A output first every 15 msec",
@@ -30,7 +31,7 @@ STATEMENTS = [
     "select a.v as a from pattern [every a=A -> (timer:interval(20 msec) and not B(g = a.g))]",
     "select a.v as a, c.v as c from pattern [every a=A -> B -> timer:interval(5 msec) -> c=C]",
     "select * from pattern [every (timer:interval(10 msec) and not A and not B and not C)]",
-    "select * from A match_recognize (partition by k measures x.v as a, y.v as b pattern (x y) define y as y.v > x.v)",
+    "select * from A match_recognize (partition by g measures x.v as a, y.v as b pattern (x y) define y as y.v > x.v)",
 ]
 
 

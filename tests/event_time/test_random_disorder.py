@@ -7,7 +7,9 @@ from collections import defaultdict
 from hypothesis import given, settings
 
 from processors.queries.offline import Row, run_statements
+from processors.queries.parser import parse
 from processors.queries.planner import plan_app
+from processors.queries.syntax import streams_read
 from tests.engine import generate
 from tests.engine.cluster import APP, Cluster, partition_for
 from tests.engine.scenario import play, results_of, tiny_sizes, unordered
@@ -41,8 +43,9 @@ def disordered(draw, count, keys, start):
 def rows_of_run(statements, arrivals, until):
     script = ";".join(f"@Name('{name}') {epl}" for name, epl in statements.items())
     events = sorted(((event["t"], stream, event) for _, stream, event in arrivals), key=lambda each: each[0])
+    read = {source.stream for epl in statements.values() for source in streams_read(parse(epl))}
     rows = defaultdict(list)
-    for row in run_statements(script, events, events[0][0], until):
+    for row in run_statements(script, events, next((at for at, stream, _ in events if stream in read), 0), until):
         assert isinstance(row, Row), row
         rows[row.query].append((row.at, row.leaving, json.loads(row.row)))
     return rows

@@ -15,6 +15,7 @@ from processors.queries.operators.base import unreported
 from processors.queries.operators.routing import compile_keys
 from processors.queries.placement import Flow, Graph, Site, identity
 from processors.queries.statement_plan import StatementPlan, plan_statement
+from processors.queries.syntax import Window, parts_of
 from processors.stamps import Row
 from schemas.catalog import Query
 
@@ -27,7 +28,7 @@ class _Trial(Graph):
 
     def by_key(self, flow: Flow, key: Expr, keys: Function, origin: dict[str, str]) -> Flow:
         if "stream" in origin:
-            self.wanted.setdefault(origin["stream"], key)
+            self.wanted.setdefault(origin["stream"], key.args[0] if key.op == "group_key" else key)
         return super().by_key(flow, key, keys, origin)
 
 
@@ -85,16 +86,19 @@ def plan_on_event_time(site: Site, bound: Bound, streams: TimedStreams) -> tuple
 def _placed(bound: Bound, attempt: Callable[[dict[str, Expr] | None], _Attempt]) -> _Attempt:
     """In place if that needs no shuffle, or else after one by keys that do away with all others, or else at home."""
     in_place = attempt({})
-    if in_place.fits:
+    # Partitions do not begin together.
+    begins_once = any(isinstance(part, Window) and part.kind == "firsttime" for part in parts_of(bound))
+    if in_place.fits and not (begins_once and in_place.plan.spread):
         return in_place
-    for keys in (in_place.graph.wanted, *_group_keys(bound)):
+    for keys in () if begins_once else (in_place.graph.wanted, *_group_keys(bound)):
         moved = attempt(keys)
         if not moved.fits and moved.graph.wanted.keys() - keys.keys():  # the other sides of a join
             moved = attempt(moved.graph.wanted | keys)
         if moved.fits and moved.plan.spread:
             return moved
     home = attempt(None)
-    notes = [*in_place.plan.notes, "on event time all its steps run on one partition, as no one key suits them all"]
+    reason = "firsttime counts from the first event" if begins_once else "no one key suits them all"
+    notes = [*in_place.plan.notes, f"on event time all its steps run on one partition, as {reason}"]
     return home._replace(plan=dataclasses.replace(home.plan, notes=notes))
 
 

@@ -90,7 +90,9 @@ class SendNode(Node):
         return _Send(self, context)
 
     def describe(self, bound: Bound) -> list[Step]:
-        rows = self.origin.get("stream") or ("the clock's readings" if "clock" in self.origin else "the rows")
+        if "clock" in self.origin:  # its readings go along with the events
+            return []
+        rows = self.origin.get("stream", "the rows")
         if self.key:
             return [Step(f"sends {rows} to the partition of {wording.value(self.key)}", shuffle=True)]
         if self.to_home:

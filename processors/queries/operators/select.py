@@ -76,7 +76,7 @@ class SelectNode(Node):
         return _Select(self, context)
 
     def describe(self, bound: Bound) -> list[Step]:
-        return wording.reading(bound)
+        return wording.reading(bound, holds=self.window is not None)
 
 
 class _Select(Operator):

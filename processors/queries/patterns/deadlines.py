@@ -42,8 +42,8 @@ class DeadlineNode(MatcherNode):
         return _Deadlines(self, context)
 
     def describe(self, bound: Bound) -> list[Step]:
-        awaited = f"{'no' if self.absence else 'a'} partner follows within {wording.length(self.period_ms)}"
-        return [Step(f"Matches each event that {awaited}", "the events that wait for a partner")]
+        awaited = f"{'no' if self.absence else 'a'} partner within {wording.length(self.period_ms)}"
+        return [Step(f"Matches each event that finds {awaited}", "the events that wait for a partner")]
 
 
 class _Deadlines(Operator):

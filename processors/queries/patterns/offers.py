@@ -76,7 +76,8 @@ def plan_offers(site: Site, owner: str, offers: list[Offer], places: list[Expr |
         if places is None:
             flow = site.graph.to_home(flow, origin)
         elif not stays:
-            flow = site.graph.by_key(flow, Expr("place"), _places, origin)
+            keys = {places[number] or Expr("place") for number in own}
+            flow = site.graph.by_key(flow, keys.pop() if len(keys) == 1 else Expr("place"), _places, {"stream": stream})
         flows.append(flow)
     stage = max((flow.stage for flow in flows), default=0)
     return [site.graph.at_stage(flow, stage, origin) for flow in flows]

@@ -69,7 +69,7 @@ class Holder:
         self._counters, self._earlier = self._table(lambda: [0]), self._table(list)
         self.timers = Timers(context.state, durable_prefix(spec.id) + b"t")
         grouped = any(window.kind == "groupwin" for window in spec.windows)
-        since_ms = None if grouped else spec.since_ms
+        since_ms = None if grouped else self._began()
         storage = Storage(self.entries, self._pages, lambda: self._table(list), self.timers, since_ms)
         sliding = [window for window in spec.windows if window.kind in RULES]
         self._rules = [RULES[window.kind](window, number, storage) for number, window in enumerate(sliding)]
@@ -183,6 +183,14 @@ class Holder:
     def _new_group(self) -> Record:
         batch: list[Any] = [new_clock(), None, new_ranking()] if self.batching else []
         return [0, new_ranking(), *(rule.new_slot() for rule in self._rules), *batch]
+
+    def _began(self) -> int:
+        """For `firsttime`. On event time, a statement begins later than its plan can know."""
+        if not any(window.kind == "firsttime" for window in self.spec.windows):
+            return self.spec.since_ms
+        record = self._counters.edit("began")
+        record[0] = record[0] or 1 + max(self.spec.since_ms, time_of(self._context.frontier))
+        return int(record[0]) - 1
 
     def _count(self, name: str) -> int:
         counter = self._counters.edit(name)
