@@ -20,6 +20,7 @@ from processors.runtime.restore import describe_changelog
 from processors.runtime.worker import Settings, Worker
 from processors.scoring.scorer import Preloader
 from schemas.cluster import Cluster
+from schemas.errors import Refusal
 from schemas.limits import MAX_BODY_BYTES
 from schemas.reads import BID_PATH, READ_PATH
 from services.catalog_log import CatalogLog
@@ -76,6 +77,8 @@ async def _serve(settings: Settings, host: str, port: int) -> NoReturn:
             await worker.run(next(asyncio.as_completed(endings)))
         except KafkaException as error:
             log.error("stopping: %s", error.args[0].str())
+        except Refusal as refusal:
+            log.error("stopping: %s", refusal)
         except Exception:
             log.exception("stopping after a failure")
         else:

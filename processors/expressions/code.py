@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Mapping
 from itertools import count
 from typing import Any
 
-from processors.expressions import collecting, java, moments, plugins, ranking, regexes, sorted_values, values
+from processors.expressions import collecting, java, moments, plugins, ranking, regexes, sorted_values, text, values
 from processors.expressions.java_numbers import CASTS
 from processors.expressions.tree import LITERALS, NULL, Expr
 
@@ -21,7 +21,7 @@ ABSENT: dict[str, Any] = {}
 
 _JAVA_NAMES = {name: f"java_{name.replace('.', '_')}" for name in java.METHODS}
 _LIBRARY = {
-    **vars(values) | vars(ranking) | vars(sorted_values) | vars(moments) | vars(collecting),
+    **vars(values) | vars(text) | vars(ranking) | vars(sorted_values) | vars(moments) | vars(collecting),
     **{ours: java.checked(name) for name, ours in _JAVA_NAMES.items()},
     **{f"cast_{name}": cast for name, (_, cast) in CASTS.items()},
     "plugins": plugins,
@@ -185,6 +185,12 @@ class Code:
         if not (self._may_assign and (op in _PASSES or op in _COMPARISONS or op in _ARITHMETIC)):
             return f"{_FUNCTIONS[op]}({', '.join(arguments)})"
         names = [next(self._temporaries) for _ in arguments]
+        if op in _COMPARISONS and (kind := expr.args[1].op) in ("string", "integer", "float"):
+            test = f"type({names[0]} := {arguments[0]}) is " + (
+                "str" if kind == "string" else f"int or type({names[0]}) is float"
+            )
+            quick = f"{names[0]} {_COMPARISONS[op]} {arguments[1]}"
+            return f"({quick} if {test} else {_FUNCTIONS[op]}({names[0]}, {arguments[1]}))"
         assigned = [f"{name} := {argument}" for name, argument in zip(names, arguments, strict=True)]
         if op in _PASSES:
             quick, test = names[0], _PASSES[op].format(first=assigned[0], again=names[0])

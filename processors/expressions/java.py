@@ -12,7 +12,8 @@ from processors.expressions import java_text as text
 from processors.expressions import values
 from processors.expressions.java_numbers import floating, parse_float, parse_integer, rounded
 from processors.expressions.regexes import compiled
-from processors.expressions.values import MAX_LONG, MIN_LONG, BadValue, shown, text_of
+from processors.expressions.text import text_of
+from processors.expressions.values import MAX_LONG, MIN_LONG, BadValue, shown
 from schemas.errors import Refusal
 
 # The letters of a signature: the types that each admits, and its description.

@@ -8,14 +8,15 @@ from typing import Any
 import numpy
 
 from processors.expressions.java_text import CONTROLS_AND_SPACE
-from processors.expressions.values import BadValue, shown, text_of
+from processors.expressions.text import text_of
+from processors.expressions.values import BadValue, shown
 
-_INTEGER = re.compile(r"[-+]?\d{1,100}")
+_INTEGER = re.compile(r"[-+]?(?!0[xX])[^\W_]{1,100}")
 _FLOAT = re.compile(r"([-+]?(?:NaN|Infinity))|([-+]?(?:\d++\.?\d*+|\.\d++)(?:[eE][-+]?\d++)?)[dDfF]?", re.ASCII)
 
 
 def parse_integer(text: str, bits: int, radix: int = 10) -> int:
-    if not (_INTEGER.fullmatch(text) or (radix != 10 and 2 <= radix <= 36 and text.lstrip("+-").isalnum())):
+    if not 2 <= radix <= 36 or not _INTEGER.fullmatch(text):
         raise ValueError
     if (value := int(text, radix)) != _narrowed(value, bits):
         raise ValueError

@@ -6,14 +6,14 @@ from typing import NamedTuple
 from schemas.errors import Refusal
 
 _TOKEN = re.compile(
-    r"""\\Q.*?(?:\\E|\Z) | \\[pPx]\{[^}]*\} | \\[pPc]. | \\u[0-9a-fA-F]{4} | \\0[0-3]?[0-7]{1,2} | \\k<\w+> | \\.
-      | \(\?(?:<?[=!] | > | <\w+> | [a-zA-Z-]*[:)]) | \([?*] | \[\^? | && | (?:[*+?] | \{\d+,?\d*\})[+?]? | .""",
+    r"""\\Q.*?(?:\\E|\Z) | \\[pP]\{[^}]*\} | \\[pPc]. | \\x\{[0-9a-fA-F]{1,6}\} | \\x[0-9a-fA-F]{2}
+      | (?:\\u[0-9a-fA-F]{4})+ | \\0[0-3]?[0-7]{1,2} | \\k<\w+> | \\.
+      | \(\?(?:<?[=!] | > | <\w+> | [a-zA-Z-]*[:)]) | \([?*] | \[\^? | && | .""",
     re.DOTALL | re.VERBOSE,
 )
-_BACKTRACKS = re.compile(r"\(\?(<?[=!]|>)|\\([1-9RXZG]|k<.*)|([*+?]|\{.*\})\+")
 _FLAGS = re.compile(r"\(\?([a-zA-Z]*)-?([a-zA-Z]*)([:)])")
 LINE_ENDS = ("\n", "\r", "\x85", "\u2028", "\u2029")
-_LINE_END_CLASS = r"\n\r\x{85}\x{2028}\x{2029}"
+_LINE_END_CLASS = "".join(LINE_ENDS)
 _POSIX = ("Lower", "Upper", "ASCII", "Alpha", "Digit", "Alnum", "Punct", "Graph", "Print", "Blank", "Cntrl", "XDigit")
 _CLASSES = {
     r"\s": "[:space:]",
@@ -27,13 +27,12 @@ _CLASSES = {
 
 class Respelled(NamedTuple):
     source: str
-    backtracks: bool  # it has what RE2 lacks
     has_dollar: bool
 
 
 def respelled(java: str) -> Respelled:
     parts: list[str] = []
-    backtracks = has_dollar = False
+    has_dollar = False
     depth = 0  # of character classes
     flags: list[set[str]] = [set()]  # in each open group
     tokens = (match[0] for match in _TOKEN.finditer(java))
@@ -49,10 +48,9 @@ def respelled(java: str) -> Respelled:
         elif depth:
             parts.append(_in_class(token))
         else:
-            backtracks |= bool(_BACKTRACKS.fullmatch(token))
             has_dollar |= token == "$"
             parts.append(_outside_class(token, flags))
-    return Respelled("".join(parts), backtracks, has_dollar)
+    return Respelled("".join(parts), has_dollar)
 
 
 def _in_class(token: str) -> str:
@@ -89,7 +87,10 @@ def _escape(token: str) -> str:
         case "Q", quoted:
             return "".join(_coded(ord(char)) for char in quoted.removesuffix("\\E"))
         case "u", digits if digits:
-            return _coded(int(digits, 16))
+            units = bytes.fromhex(digits.replace("\\u", ""))
+            return "".join(_coded(ord(char)) for char in units.decode("utf-16-be", "surrogatepass"))
+        case "x", digits if digits:
+            return _coded(int(digits.strip("{}"), 16))
         case "0", digits if digits:
             return _coded(int(digits, 8))
         case "c", letter if letter:
@@ -100,10 +101,12 @@ def _escape(token: str) -> str:
             return token.replace("{Is", "{")
         case char, _ if not char.isascii():
             return char
-        case char, _ if char.isalpha() and char not in "aAbBdDfGknrRtwWxXzZ":
+        case char, _ if char.isalpha() and char not in "aAbBdDfGknrRtwWXzZ":
             raise Refusal(f"the escape {token} is not supported")
     return token
 
 
 def _coded(code_point: int) -> str:
-    return f"\\x{{{code_point:x}}}"
+    if 0xD800 <= code_point < 0xE000 or code_point > 0x10FFFF:
+        raise Refusal(f"{code_point:X} is the number of no character")
+    return f"\\x{code_point:02x}" if code_point < 128 else chr(code_point)

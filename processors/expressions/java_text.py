@@ -4,7 +4,8 @@ import re
 from itertools import islice
 
 from processors.expressions.regexes import MAX_MATCHES, Regex, Spans, compiled
-from processors.expressions.values import BadValue, check_length
+from processors.expressions.text import check_length
+from processors.expressions.values import BadValue
 
 CONTROLS_AND_SPACE = "".join(map(chr, range(33)))
 

@@ -4,6 +4,7 @@ RE2 runs what it can, in linear time. PCRE2 runs the rest, and counts its steps.
 """
 
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
@@ -11,7 +12,8 @@ import pcre2
 
 from processors.expressions.java_patterns import LINE_ENDS, respelled
 from processors.expressions.linear_patterns import SHORT_TEXT_CHARS, Pattern, short_matcher
-from processors.expressions.values import MAX_MATCH_WORK, MAX_PATTERN_CHARS, BadValue, as_subject, pattern_text
+from processors.expressions.text import MAX_MATCH_WORK, MAX_PATTERN_CHARS, as_subject, pattern_text
+from processors.expressions.values import BadValue
 from schemas.errors import Refusal
 
 MAX_STEPS = 1 << 17
@@ -28,11 +30,13 @@ class Regex:
     def __init__(self, java: str) -> None:
         if len(java) > MAX_PATTERN_CHARS:
             raise Refusal(f"a regular expression may have {MAX_PATTERN_CHARS} characters")
-        self._source, backtracks, self._has_dollar = respelled(java)
+        self._source, self._has_dollar = respelled(java)
         self._counted: dict[int, Any] = {}
         self.names: dict[str, int] = dict(self._within(MAX_STEPS).groupindex)
-        self._linear = None if backtracks else Pattern(self._source, "")
-        self._capturing = None if backtracks else Pattern(self._source, "", capture=True)
+        self._linear: Pattern | None = None
+        self._capturing: Pattern | None = None
+        with suppress(Refusal):  # it has lookaround or the like, or is too large
+            self._linear, self._capturing = Pattern(self._source, ""), Pattern(self._source, "", capture=True)
         self._match_short = short_matcher(java.removeprefix("^").removesuffix("$"), "")
 
     def matches(self, text: str) -> bool:

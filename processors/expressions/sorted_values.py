@@ -14,7 +14,7 @@ from typing import Any
 from processors.expressions.ranking import new_number, new_page, take_page
 from processors.state.table import Record, Table
 
-NODE_ENTRIES = 96
+NODE_ENTRIES = 48
 PILE_VALUES = 256
 
 

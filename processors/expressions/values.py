@@ -5,22 +5,17 @@ Generated code calls these by name.
 
 import math
 import operator
-import re
 from collections.abc import Callable, Hashable
-from decimal import Decimal
-from functools import lru_cache
 from typing import Any
 
 import msgspec
 
-from schemas.limits import MAX_KEY_BYTES, MAX_ROW_BYTES
+from schemas.limits import MAX_KEY_BYTES
 from schemas.partitioner import key_bytes
 
 MIN_LONG = -(1 << 63)
 MAX_LONG = (1 << 63) - 1
 MAX_RANKED_CHARS = 1024
-MAX_PATTERN_CHARS = 8192
-MAX_MATCH_WORK = 1 << 28  # characters that one use of a pattern may have to read, at the worst
 SHORT_KEY_CHARS = MAX_KEY_BYTES // 4  # text this short fits a key in any script
 ORDERED_TYPES = (int, str, float)
 
@@ -156,78 +151,13 @@ def between(value: Any, one: Any, other: Any) -> bool:
 
 def in_range(value: Any, one: Any, other: Any, with_low: bool, with_high: bool, wanted: bool) -> bool:
     if not between(value, one, other):
-        return not wanted and None not in (value, one, other)
-    return ((with_low or value != min(one, other)) and (with_high or value != max(one, other))) == wanted
+        return not wanted and value is not None
+    return (with_low if value == min(one, other) else with_high or value != max(one, other)) == wanted
 
 
 def outside(value: Any, one: Any, other: Any) -> bool:
     """`not between`, which is false for a null value but true for a null bound."""
     return value is not None and not between(value, one, other)
-
-
-def concatenation(*values: Any) -> str | None:
-    for value in values:
-        if value is not None and type(value) is not str:
-            raise BadValue(f"|| joins text, but found {shown(value)}")
-    if None in values:
-        return None
-    check_length(sum(map(len, values)), "||")
-    return "".join(values)
-
-
-def check_length(chars: int, maker: str) -> None:
-    if chars > MAX_ROW_BYTES:
-        raise BadValue(f"{maker} gives more than {MAX_ROW_BYTES} characters")
-
-
-def text_of(value: Any) -> str:
-    """As Java prints it. Arrays and objects become JSON."""
-    if type(value) is not float:
-        return value if type(value) is str else msgspec.json.encode(value).decode()
-    if 1e-3 <= abs(value) < 1e7 or not value:
-        return repr(value)
-    if not math.isfinite(value):
-        return str(Decimal(value))
-    digits, _, exponent = f"{Decimal(repr(value)).normalize():E}".partition("E")
-    return f"{digits}{'' if '.' in digits else '.0'}E{int(exponent)}"
-
-
-def as_subject(value: Any) -> str:
-    """What like and regexp match."""
-    return value if type(value) is str else text_of(number(value))
-
-
-def pattern_text(pattern: Any) -> str:
-    if type(pattern) is not str:
-        raise BadValue(f"a pattern is text, but found {shown(pattern)}")
-    return pattern
-
-
-@lru_cache(maxsize=1024)
-def _like_pattern(pattern: str, escape: str) -> re.Pattern[str]:
-    runs: list[list[str]] = [[]]
-    chars = iter(pattern)
-    for char in chars:
-        if char == escape:
-            runs[-1].append(re.escape(next(chars, char)))
-        elif char == "%":
-            runs.append([])
-        else:
-            runs[-1].append("." if char == "_" else re.escape(char))
-    first, *rest = map("".join, runs)
-    # The earliest match of an inner run is never wrong, so atomic groups rule out backtracking.
-    inner = "".join(f"(?>.*?{run})" for run in rest[:-1])
-    return re.compile(first + inner + (f".*{rest[-1]}" if rest else ""), re.DOTALL)
-
-
-def like(value: Any, pattern: Any, escape: str = "\\") -> bool | None:
-    if type(value) is not str or type(pattern) is not str:
-        if value is None or pattern is None:
-            return None
-        value, pattern = as_subject(value), pattern_text(pattern)
-    if len(pattern) > MAX_PATTERN_CHARS or len(value) * len(pattern) > MAX_MATCH_WORK:
-        raise BadValue("the like pattern is too long for this text")
-    return _like_pattern(pattern, escape).fullmatch(value) is not None
 
 
 def widened(value: Any) -> Any:

@@ -2,9 +2,17 @@
 
 from processors.partition.checkpoint import Checkpoint
 from processors.partition.engine import Engine
-from processors.queries.planner import Plan, plan_app
+from processors.queries.planner import Plan, StatementError, plan_app
 from processors.state.store import State
-from schemas.catalog import Catalog, History
+from schemas.catalog import App, Catalog, History
+from schemas.errors import Refusal
+
+
+def _stored_plan(name: str, app: App) -> Plan:
+    try:
+        return plan_app(name, app)
+    except StatementError as error:  # as when a function is installed on the gateway only
+        raise Refusal(f"this worker cannot run query '{error.query}' of app '{name}': {error}") from None
 
 
 class Follower:
@@ -16,7 +24,7 @@ class Follower:
         self.catalog = history.at(checkpoint.catalog_version)
         if self.catalog.version != checkpoint.catalog_version:
             raise ValueError(f"the state is of catalog version {checkpoint.catalog_version}, which is missing")
-        plans = {name: plan_app(name, app) for name, app in self.catalog.apps.items()}
+        plans = {name: _stored_plan(name, app) for name, app in self.catalog.apps.items()}
         self.engine = Engine(number, checkpoint.partitions, checkpoint.engine, state, plans)
         self._successor: tuple[Catalog, Plan] | None = None
         if checkpoint.changing:
@@ -41,7 +49,7 @@ class Follower:
         if not (change and change.app is not None and change.cut):
             raise ValueError(f"the state is in the middle of catalog change {proposal}, which is missing")
         catalog = self._history.at(change.expected + 1, self.catalog)
-        plan = plan_app(change.app, catalog.app(change.app))
+        plan = _stored_plan(change.app, catalog.app(change.app))
         self.engine.expect(change.app, plan, change.cut)
         self._checkpoint.changing, self._successor = proposal, (catalog, plan)
         return self._successor

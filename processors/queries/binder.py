@@ -77,9 +77,9 @@ def bind(statement: Statement, streams: Mapping[str, Stream]) -> Bound:
         for source in statement.sources
     )
     row = _row(statement, scope)
-    where = scope.plain(statement.where, "where").conjuncts() if statement.where else []
+    where = scope.condition(scope.plain(statement.where, "where"), "where").conjuncts() if statement.where else []
     group = tuple(scope.plain(expr, "group by") for expr in statement.group)
-    having = scope.bind(statement.having) if statement.having else _ALWAYS
+    having = scope.condition(scope.bind(statement.having), "having") if statement.having else _ALWAYS
     order = tuple(SortKey(scope.bind(_unaliased(key.expr, statement)), key.descending) for key in statement.order)
     parts = [part for expr in (row, having, *(key.expr for key in order)) for part in expr.walk()]
     aggregates = tuple(dict.fromkeys(part for part in parts if part.op == "aggregate"))
@@ -189,9 +189,22 @@ def _is_row_per_group(row: Expr, having: Expr, order: tuple[SortKey, ...], group
 
     if loose(row) or (group and any(loose(key.expr) for key in order)):
         return False
+    if not _properties(row, group) <= {part for expr in group for part in _properties(expr, ())}:
+        return False
     if group and loose(having):
         raise loose(having)[0].mistake("having can only use aggregates and what the statement groups by")
     return not loose(having)
+
+
+def _properties(expr: Expr, group: tuple[Expr, ...]) -> set[Expr]:
+    """To Esper, a method call on a field is a property of its own, which grouping by that field does not cover."""
+    if expr.op == "java" and expr.value[0] == "." and expr.args[0].op in ("field", "any_field"):
+        return {expr}
+    if expr.op == "aggregate" or expr in group:
+        return set()
+    return (
+        {part for arg in expr.args for part in _properties(arg, group)} if expr.args else set(fields_outside(expr, ()))
+    )
 
 
 def fields_outside(expr: Expr, group: tuple[Expr, ...]) -> list[Expr]:

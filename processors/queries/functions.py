@@ -9,12 +9,15 @@ from processors.expressions.aggregates import EVER, RECIPES
 from processors.expressions.java import METHODS, PARAMETERS
 from processors.expressions.java_numbers import CASTS
 from processors.expressions.regexes import compiled
+from processors.expressions.text import text_of
 from processors.expressions.tree import TRUE, Expr, literal
-from processors.expressions.values import text_of
 from schemas.errors import QueryError, Refusal
 
-_FILTERED = {"fmin": "min", "fmax": "max"}
-_AGGREGATES = {*RECIPES, *EVER, *_FILTERED, "percentiles"}
+MAX_PERCENTILES = 32
+
+_ONLY_SOME_TAKE_ALL = "only count, first, last and window take *"
+FILTERED = {"fmin": "min", "fmax": "max"}
+_AGGREGATES = {*RECIPES, *EVER, *FILTERED, "percentiles"}
 _OTHERS = ("cast", "coalesce", "nullable", "prev", "prior", "prevtail", "prevcount", "grouping", "grouping_id")
 _OF_ESPER = (
     "instanceof",
@@ -45,12 +48,10 @@ def bind_call(call: Expr) -> Expr:
     name, distinct = call.value
     args = call.args
     built_in = name in (*_AGGREGATES, *_OTHERS)
-    if name in _AGGREGATES and not (name in ("min", "max") and len(args) > 1):
-        return _aggregate(call)
+    if is_aggregate(call):
+        return _aggregate(call) if built_in else _plugged_in(call, plugins.AGGREGATES)
     if args and args[0].op == "*all":
-        raise args[0].mistake("only count, first, last and window take *")
-    if not built_in and name in plugins.installed(plugins.AGGREGATES):
-        return _plugged_in(call, plugins.AGGREGATES)
+        raise args[0].mistake(_ONLY_SOME_TAKE_ALL) if name in _functions() or "." in name else _unknown(call)
     if distinct:
         raise call.mistake("only an aggregate takes distinct")
     match name:
@@ -71,6 +72,13 @@ def bind_call(call: Expr) -> Expr:
         case _ if name in plugins.installed(plugins.FUNCTIONS):
             return _plugged_in(call, plugins.FUNCTIONS)
     raise _unknown(call)
+
+
+def is_aggregate(call: Expr) -> bool:
+    name = call.value[0]
+    if name in _AGGREGATES:
+        return not (name in ("min", "max") and len(call.args) > 1)
+    return name not in _OTHERS and name in plugins.installed(plugins.AGGREGATES)
 
 
 def cast_of(value: Expr, type_name: Expr) -> Expr:
@@ -94,12 +102,15 @@ def _suggestion(name: str, known: Iterable[str]) -> str:
     return f"; did you mean {by_lower[close[0]].lstrip('.')}?" if close else ""
 
 
+def _functions() -> list[str]:
+    return [*_AGGREGATES, *_OTHERS, *plugins.installed(plugins.FUNCTIONS), *plugins.installed(plugins.AGGREGATES)]
+
+
 def _unknown(call: Expr) -> QueryError:
     name = call.value[0]
     if name in _OF_ESPER:
         return call.mistake(f"the function {name} is not supported")
-    known = [*_AGGREGATES, *_OTHERS, *plugins.installed(plugins.FUNCTIONS), *plugins.installed(plugins.AGGREGATES)]
-    hint = f"; did you mean {_OF_SQL[name]}?" if name in _OF_SQL else _suggestion(name, known)
+    hint = f"; did you mean {_OF_SQL[name]}?" if name in _OF_SQL else _suggestion(name, _functions())
     return call.mistake(f"the function '{name}' is neither built in nor installed here{hint}")
 
 
@@ -148,7 +159,7 @@ def _check_not_nested(call: Expr) -> None:
 
 def _aggregate(call: Expr) -> Expr:
     _check_not_nested(call)
-    name, distinct = _FILTERED.get(call.value[0], call.value[0]), call.value[1]
+    name, distinct = FILTERED.get(call.value[0], call.value[0]), call.value[1]
     kind = EVER.get(name, name)
     takes_event = kind in ("first", "last", "window")
     value, *rest = call.args or (Expr("*all", position=call.position),)
@@ -156,7 +167,7 @@ def _aggregate(call: Expr) -> Expr:
         if not call.args and not takes_event:
             raise call.mistake(f"{name} takes a value")
         if not takes_event and (kind != "count" or distinct):
-            raise value.mistake("only count, first, last and window take *, and count not with distinct")
+            raise value.mistake("count(distinct ...) takes a value" if kind == "count" else _ONLY_SOME_TAKE_ALL)
         value = Expr("event", value=0, position=value.position, spelling="*") if takes_event else literal(1)
     values: tuple[Expr, ...] = (value,)
     settings: tuple[float, ...] = ()
@@ -189,4 +200,6 @@ def _percents(call: Expr, given: Expr) -> dict[str, float]:
     if not numbers or not all(each.op in ("integer", "float") and 0 <= each.value <= 100 for each in numbers):
         example = "percentiles(x, {50, 90})" if several else "percentile(x, 90)"
         raise given.mistake(f"a percentile is a number from 0 to 100, as in {example}")
+    if len(numbers) > MAX_PERCENTILES:
+        raise given.mistake(f"percentiles takes up to {MAX_PERCENTILES} numbers")
     return {text_of(each.value): each.value for each in numbers}

@@ -1,10 +1,22 @@
 """The name of a column that has no alias: its expression, spelled as Esper spells it."""
 
+from processors.expressions.text import text_of
 from processors.expressions.tree import NULL, Expr
-from processors.expressions.values import text_of
+from processors.queries.functions import FILTERED, is_aggregate
 
 _TESTS = ("=", "!=", "<", "<=", ">", ">=", "is", "in", "between", "not between", "range", "like", "regexp")
-_LOOSEST_FIRST = (("or",), ("and",), ("not",), _TESTS, ("||",), ("+", "-"), ("*", "/", "%"), ("negative",))
+_LOOSEST_FIRST = (
+    ("bracketed",),
+    ("case", "case of"),
+    ("or",),
+    ("and",),
+    ("not",),
+    _TESTS,
+    ("||",),
+    ("+", "-"),
+    ("*", "/", "%"),
+    ("negative",),
+)
 _BINDING = {op: strength for strength, ops in enumerate(_LOOSEST_FIRST) for op in ops}
 
 
@@ -12,8 +24,9 @@ def column_name(expr: Expr, context: int = 0) -> str:
     negated = expr.op == "not" and expr.value != "prefix"
     if negated:
         expr = expr.args[0]
-    strength = _BINDING.get(expr.op, len(_LOOSEST_FIRST))
-    inner = strength if expr.op in _BINDING else 0
+    op = "bracketed" if expr.op == "call" and ("." in expr.value[0] or is_aggregate(expr)) else expr.op
+    strength = _BINDING.get(op, len(_LOOSEST_FIRST))
+    inner = strength if op in _BINDING else 0
     text = _spelled(expr, [column_name(arg, inner) for arg in expr.args], "not " if negated else "")
     return f"({text})" if strength < context else text
 
@@ -43,7 +56,8 @@ def _spelled(expr: Expr, args: list[str], negation: str) -> str:
         case "call" if expr.value[0].startswith("."):
             return f"{args[0]}{expr.value[0]}({','.join(args[1:])})"
         case "call":
-            return f"{expr.value[0]}({'distinct ' if expr.value[1] else ''}{','.join(args)})"
+            name = FILTERED.get(expr.value[0], expr.value[0])
+            return f"{name}({'distinct ' if expr.value[1] else ''}{','.join(args)})"
         case "negative":
             return f"-{args[0]}"
         case "not":
@@ -63,6 +77,6 @@ def _spelled(expr: Expr, args: list[str], negation: str) -> str:
         case "case" | "case of":
             subject = [args.pop(0)] if expr.op == "case of" else []
             branches = [f"when {when} then {then}" for when, then in zip(args[:-1:2], args[1::2], strict=True)]
-            otherwise = [] if expr.args[-1] == NULL else [f"else {args[-1]}"]
+            otherwise = [] if expr.args[-1] == NULL and not expr.args[-1].spelling else [f"else {args[-1]}"]
             return " ".join(["case", *subject, *branches, *otherwise, "end"])
     return expr.op.join(args)

@@ -29,6 +29,8 @@ def translated(statement: Statement, dialect: Dialect) -> Statement:
     def changed(original: object, part: Any) -> Any:
         if id(original) in paths:
             return dataclasses.replace(part, value=paths[id(original)], spelling=column_name(part))
+        if isinstance(part, Item) and part.alias:
+            return dataclasses.replace(part, alias=part.alias.replace("$", "."))
         if not (isinstance(part, Source) and part.stream):
             return part
         tests = [_carries(part, path) for path in required[part.stream]]

@@ -11,6 +11,7 @@ from lark import Lark, UnexpectedCharacters, UnexpectedToken
 
 from processors.expressions.tree import Expr
 from processors.queries import parsing
+from processors.queries.parsing import hints
 from processors.queries.parsing.patterns import PatternBuilder
 from processors.queries.parsing.statements import NamedStatement, StatementBuilder
 from processors.queries.syntax import Statement
@@ -51,16 +52,25 @@ def _parsed(text: str, start: str) -> Any:
     try:
         return _parser().parse(text, start=start)
     except UnexpectedCharacters as error:
-        hint = "; comments start with //" if text.startswith("--", error.pos_in_stream) else ""
-        hint = "; the string is not closed" if error.char in "'\"" else hint
-        raise QueryError(f"unexpected {error.char!r}{hint}", error.line, error.column) from None
+        place = error.pos_in_stream or 0
+        reason = _explained(text, place, f"unexpected {error.char!r}", set())
+        raise QueryError(reason, error.line, error.column) from None
     except UnexpectedToken as error:
-        ended = error.token.type == "$END"
-        found = "the statement ends too early" if ended else f"unexpected {error.token[:40]!r}"
-        expected = sorted({word for name in error.accepts or error.expected if (word := _spelled(name))})
-        column = (error.token.end_column or 1) if ended else error.column
-        hint = f"; expected {', '.join(expected)}" if 0 < len(expected) <= 8 else ""
-        raise QueryError(found + hint, error.line, column) from None
+        expected = {word for name in error.accepts or error.expected if (word := _spelled(name))}
+        if error.token.type == "$END":
+            reason = _explained(text, len(text), "the statement ends too early", expected)
+            raise QueryError(reason, error.token.end_line or 1, error.token.end_column or 1) from None
+        reason = _explained(text, error.token.start_pos, f"unexpected {error.token[:40]!r}", expected)
+        raise QueryError(reason, error.line, error.column) from None
+
+
+def _explained(text: str, place: int, found: str, expected: set[str]) -> str:
+    if feature := hints.unsupported_syntax(text, place):
+        return f"{feature} is not supported"
+    hint = hints.advice(text, place) or hints.misspelled(text, place, (word.strip("'") for word in expected))
+    if not hint and 0 < len(expected) <= 8:
+        hint = f"expected {', '.join(sorted(expected))}"
+    return f"{found}; {hint}" if hint else found
 
 
 def _spelled(terminal: str) -> str | None:

@@ -4,6 +4,7 @@ import dataclasses
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from processors.expressions.kinds import check_condition, check_types
 from processors.expressions.tree import Expr, all_of, field
 from processors.queries.functions import bind_call
 from processors.queries.naming import column_name
@@ -79,12 +80,19 @@ class Scope:
                 raise part.mistake(f"an aggregate cannot stand in {clause}")
         return bound
 
-    def bind(self, expr: Expr, depth: int = 0) -> Expr:
+    def bind(self, expr: Expr) -> Expr:
+        return check_types(self._resolved(expr, 0), self._declared)
+
+    def condition(self, bound: Expr, clause: str) -> Expr:
+        check_condition(bound, self._declared, clause)
+        return bound
+
+    def _resolved(self, expr: Expr, depth: int) -> Expr:
         if depth > MAX_EXPRESSION_DEPTH:
             raise expr.mistake(f"the expression is nested more than {MAX_EXPRESSION_DEPTH} levels deep")
         if expr.op == "name":
             return dataclasses.replace(self._name(expr), position=expr.position)
-        expr = dataclasses.replace(expr, args=tuple(self.bind(arg, depth + 1) for arg in expr.args))
+        expr = dataclasses.replace(expr, args=tuple(self._resolved(arg, depth + 1) for arg in expr.args))
         if expr.op == "subquery":
             return self._subquery(expr)
         if expr.op != "call":

@@ -7,11 +7,16 @@ from processors.queries.binder import bind_alone
 from processors.queries.parser import parse_expression
 from schemas.limits import MAX_CASE_BRANCHES
 
+# A profile's values are scalars, and a training table has to reproduce them from the events alone.
+_REFUSED = {"now": "current_timestamp", "plugin": "an installed function", "array": "an array"}
+
 
 def read_formula(text: str, known: Container[str]) -> Expr:
     """Raises `QueryError`."""
     formula = bind_alone(parse_expression(text))
     for part in formula.walk():
+        if part.op in _REFUSED or (part.op, part.value) == ("java", ".split"):
+            raise part.mistake(f"{_REFUSED.get(part.op, 'split')} cannot stand in this expression")
         if part.op == "field" and (len(path := part.value[1]) > 1 or path[0] not in known):
             raise part.mistake(f"there is nothing called '{'.'.join(map(str, path))}' to use here")
     if sum((len(part.args) - 1) // 2 for part in formula.walk() if part.op.startswith("case")) > MAX_CASE_BRANCHES:

@@ -8,11 +8,15 @@ from processors.expressions.values import record_key
 from processors.queries import wording
 from processors.queries.binder import Bound
 from processors.queries.operators.base import Context, Flows, Node, Operator, seeds_of
-from processors.stamps import Row, merged
+from processors.stamps import SHIFT, Row, merged
 from schemas.explanation import Step
 from schemas.partitioner import partition_of
 
 _REMEMBERED_ROUTES = 20_000
+
+
+def _clock(expr: Expr, stamp: str) -> list[str]:
+    return [f"    now_ms = {stamp} >> {SHIFT}"] if any(part.op == "now" for part in expr.walk()) else []
 
 
 def compile_filter(condition: Expr) -> Function:
@@ -21,6 +25,7 @@ def compile_filter(condition: Expr) -> Function:
         "kept = []",
         "for row in rows:",
         "    e0 = row[1]",
+        *_clock(condition, "row[0]"),
         "    try:",
         f"        if {code.holds(condition)}: kept.append(row)",
         "    except BadValue as error: reject(row[0], error, e0)",
@@ -35,6 +40,7 @@ def compile_keys(key: Expr) -> Function:
     body = [
         "keys = []",
         "for s, e0 in rows:",
+        *_clock(key, "s"),
         f"    try: keys.append({code.value(key)})",
         "    except BadValue as error: keys.append(None); reject(s, error, e0)",
         "return keys",

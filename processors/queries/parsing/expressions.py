@@ -1,5 +1,6 @@
 """Builds expressions: a method for each rule of `expressions.lark`."""
 
+import dataclasses
 import re
 from decimal import Decimal
 from typing import Any
@@ -7,12 +8,14 @@ from typing import Any
 from lark import Token, v_args
 
 from processors.expressions.java import CLASSES, CONSTANTS
-from processors.expressions.tree import NULL, Expr, literal
+from processors.expressions.tree import LITERALS, NULL, Expr, literal
 from processors.expressions.values import MAX_LONG
 from processors.periods import UNITS, Period, period_of
 from processors.queries.functions import cast_of, check_pattern
 from processors.queries.parsing.base import Builder, at, decimal
 from schemas.errors import QueryError
+
+MAX_COMPUTED_ELEMENTS = 64
 
 # Their methods are refused by name, and not taken for those of a field.
 _OTHER_CLASSES = {"System", "Runtime", "Class", "Thread", "Float", "Character", "Arrays", "UUID", "Calendar"}
@@ -104,13 +107,13 @@ class ExpressionBuilder(Builder):
         return Expr("integer", value=int(value), position=at(token))
 
     def string(self, token: Token) -> Expr:
-        return Expr("string", value=re.sub(r"(?s)\\(.)", r"\1", token[1:-1]), position=at(token))
+        return Expr("string", value=re.sub(r"(?s)\\(.)", r"\1", token[1:-1]), position=at(token), spelling=token[1:-1])
 
     def boolean(self, token: Token) -> Expr:
         return Expr("boolean", value=token.lower() == "true", position=at(token))
 
     def null(self, token: Token) -> Expr:
-        return Expr("null", position=at(token))
+        return Expr("null", position=at(token), spelling="null")
 
     def name(self, token: Token) -> Token:
         return token.update(value=token.strip("`"))
@@ -144,6 +147,13 @@ class ExpressionBuilder(Builder):
             name, args = f".{name}", (Expr("name", (), owner, path.position, path.spelling.rpartition(".")[0]), *args)
         return Expr("call", args, (name, bool(distinct)), path.position)
 
+    def chain_end(self, chain: Expr) -> Expr:
+        """Esper reads `field.method('text')` as a property, in whose text a backslash stays."""
+        if chain.op != "call" or chain.value[0][0] != "." or [arg.op for arg in chain.args] != ["name", "string"]:
+            return chain
+        owner, text = chain.args
+        return dataclasses.replace(chain, args=(owner, dataclasses.replace(text, value=text.spelling)))
+
     def method(self, owner: Expr, name: Token, args: tuple[Expr, ...] | None) -> Expr:
         return Expr("call", (owner, *(args or ())), (f".{name}", False), owner.position)
 
@@ -164,7 +174,16 @@ class ExpressionBuilder(Builder):
         return Expr("now", position=at(token))
 
     def array(self, elements: tuple[Expr, ...] | None) -> Expr:
-        return _operation("array", *elements) if elements else Expr("array")
+        if not elements:
+            return Expr("array")
+        # Each of them may be as large as an event.
+        if sum(each.op not in LITERALS for each in elements) > MAX_COMPUTED_ELEMENTS or "array" in (
+            each.op for each in elements
+        ):
+            raise elements[0].mistake(
+                f"an array holds no arrays, and up to {MAX_COMPUTED_ELEMENTS} values besides literals"
+            )
+        return _operation("array", *elements)
 
     def case(self, keyword: Token, subject: Expr | None, branches: tuple[Expr, ...], otherwise: Expr | None) -> Expr:
         args = (*branches, otherwise or NULL)
