@@ -20,7 +20,7 @@ class Contest:
 
 def _ten_times_more(kind, job, small, large):
     """Both windows are full before the measurement, with 30,000 and 300,000 events."""
-    entrants = [Entrant("headrace", Headrace, job, small, 5, 24), Entrant("headrace-10x", Headrace, job, large, 32, 24)]
+    entrants = [Entrant("headrace", Headrace, job, small, 5, 18), Entrant("headrace-10x", Headrace, job, large, 32, 18)]
     return Contest(f"a {kind} window beside one that holds ten times more", entrants)
 
 
