@@ -115,8 +115,7 @@ def _file_events(request: Request, needs: Needs, source: Source, complain: Compl
     if source.is_table():
         stream = _only_stream(request, needs)
         table = Table(source, options, complain)
-        if absent := sorted(needs.fields - set(table.names)):
-            print(f"{source.name} has no column '{absent[0]}', so that field is null", file=sys.stderr)
+        _point_out_absent(needs, table.names, f"{source.name} has no column")
         chunks = table.events()
     else:
         values, are_lines = _recognised(values_in(source), _LINE_FIELDS if request.stream else {"event"})
@@ -125,11 +124,21 @@ def _file_events(request: Request, needs: Needs, source: Source, complain: Compl
             return (line for line in recorded if line[1] == request.stream) if request.stream else recorded
         stream = _only_stream(request, needs)
         chunks = json_events(source.name, values, complain)
+        if first := next(chunks, []):
+            present = dict.fromkeys(name for _, event in first for name in event)
+            _point_out_absent(needs, list(present), f"the first events of {source.name} have no field")
+        chunks = itertools.chain([first], chunks)
     if options.time_field:
         return ((at, stream, event) for at, _, event in in_time_order(source, chunks, options, complain, rewrite=False))
     if needs.clock and request.until is None:
         raise Failure("the statements depend on time; name the field that holds each event's time with --time-field")
     return ((request.start or 0, stream, event) for chunk in chunks for _, event in chunk)
+
+
+def _point_out_absent(needs: Needs, present: list[str], lead: str) -> None:
+    """A misspelt field would otherwise just be null."""
+    if absent := sorted(needs.fields.difference(present)):
+        print(f"{lead} {' or '.join(map(repr, absent))}, but: {', '.join(present[:30])}", file=sys.stderr)
 
 
 def _recognised(values: Iterator[Numbered], marks: set[str]) -> tuple[Iterator[Numbered], bool]:

@@ -162,7 +162,9 @@ def test_bad_rows_are_named_and_empty_cells_are_null(run):
 
 def test_a_field_that_is_no_column_is_pointed_out(run):
     assert run(CLEAN, "select amont as a from Orders", time_field=None) == [(0, {"a": None})] * 2
-    assert run.errors == ["events has no column 'amont', so that field is null"]
+    assert run.errors == ["events has no column 'amont', but: time, orderId, zip, amount, paid"]
+    run(json.dumps({"orders": PLAIN}), "select amount from Orders", time_field=None)
+    assert run.errors == ["the first events of events have no field 'amount', but: orders"]
 
 
 def test_the_stream_flag_picks_from_lines_that_name_their_streams(run):
