@@ -98,7 +98,9 @@ class _AppPlanner:
             with _blaming(query):
                 on_event_time[query] = self._timed.admit(self._bound[query])
         for query, timed in on_event_time.items():
-            site = Site(self._graph, self._name, query, self._app.queries[query], self._stream, self._rank)
+            entry = self._app.queries[query]
+            flow_of = self._stream if entry.dialect is None else self._target
+            site = Site(self._graph, self._name, query, entry, flow_of, self._rank)
             with _blaming(query):
                 if timed:
                     planned, self._plan.waiting[query] = plan_on_event_time(site, self._bound[query], self._timed)
@@ -139,6 +141,13 @@ class _AppPlanner:
             self._rank(stream)
             self._streams[stream] = flow
         return self._streams[stream]
+
+    def _target(self, stream: str) -> Flow:
+        """Named by where its events are and not by who writes them, as Norikra's clients cannot be asked to reset."""
+        flow = self._stream(stream)
+        name = identity("target", self._name, stream, flow.stage, flow.spread, flow.by)
+        self._graph.nodes.setdefault(name, MergeNode(id=name, stage=flow.stage, inputs=[flow.name]))
+        return dataclasses.replace(flow, name=name)
 
     def _rank(self, stream: str) -> int:
         """Derived streams follow all that are sent, in the order in which their statements run."""

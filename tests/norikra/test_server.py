@@ -154,6 +154,16 @@ def test_listeners_take_rows_in_place_of_the_pool(stack, norikra, t):
     assert norikra.types(f"{t}_sums") == {"sum_a_": ("integer", False)}
 
 
+def test_a_window_outlasts_the_queries_that_write_to_its_target(norikra, t):
+    norikra.register(t, None, f"select sum(a) as total from {t}#time(1 hour)")
+    norikra.send(t, [{"a": 1}])
+    norikra.register(f"{t}_writer", f"LOOPBACK({t})", f"select a from {t}_source")
+    norikra.send(f"{t}_source", [{"a": 2}])
+    norikra.deregister(f"{t}_writer")
+    norikra.send(t, [{"a": 4}])
+    assert [row["total"] for row in norikra.rows(t, 3)] == [1, 3, 7]
+
+
 def test_two_gateways_share_out_the_rows_of_a_spread_target(stack, norikra, another_gateway, t):
     native(stack, "PUT", f"streams/{t}", {"key": "k"}).raise_for_status()
     norikra.register(t, t, f"select k from {t}")
