@@ -14,9 +14,10 @@ from ingest.norikra.arguments import decoded
 from ingest.norikra.errors import fault_of
 from ingest.norikra.guard import Guard
 from ingest.norikra.methods import Call, Server
-from schemas.limits import MAX_NORIKRA_BODY_BYTES
+from schemas.limits import MAX_BATCH_EVENTS, MAX_NORIKRA_BODY_BYTES
 
 _REQUEST, _RESPONSE, _NOTIFICATION = 0, 1, 2
+_LONGEST_ARRAY = 2 * MAX_BATCH_EVENTS  # a longer one is refused before its items are made
 _SIGNATURES = {name: inspect.signature(method) for name, method in vars(Call).items() if not name.startswith("_")}
 
 
@@ -50,7 +51,14 @@ async def _answer(server: Server, request: web.Request) -> web.Response:
 
 def _parsed(body: bytes) -> tuple[int | None, str, list[Any]]:
     # Logs hold bytes that are not UTF-8, and Fluentd has an extension type. Neither may cost a batch.
-    message = msgpack.unpackb(body, unicode_errors="replace", strict_map_key=False, timestamp=1, ext_hook=_extension)
+    message = msgpack.unpackb(
+        body,
+        unicode_errors="replace",
+        strict_map_key=False,
+        timestamp=1,
+        ext_hook=_extension,
+        max_array_len=_LONGEST_ARRAY,
+    )
     number: int | None
     match message:
         case [kind, int(number), method, list() | None as parameters] if kind == _REQUEST:
