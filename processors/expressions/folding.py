@@ -40,6 +40,7 @@ def compile_aggregates(aggregates: tuple[Expr, ...], leaving: Leaving, carried: 
     results: dict[Expr, str] = {}
     for aggregate, recipe in recipes.items():
         mode, distinct = modes[aggregate], aggregate.value[1] and recipe.repeats_matter
+        _check_undoable(aggregate, recipe, mode)
         checked = _checked(aggregate, recipe, aggregate.args in numeric, most_bytes)
         identity = carried(_identity(aggregate, recipe)) if distinct else ""
         value = identity if distinct and recipe.takes == "present" else "" if checked == TRUE else carried(checked)
@@ -73,6 +74,17 @@ def compile_over_events(aggregate: Expr) -> Callable[[Iterable[Any]], Any]:
         f"return {folding.results[aggregate]}",
     ]
     return code.function("events", body, {"scratch_pages": lambda: Table(State(MemoryDisk()), b"", new_page)})
+
+
+def _check_undoable(aggregate: Expr, recipe: Recipe, leaving: Leaving) -> None:
+    """An event's values are worked out again as it leaves, when the time is another."""
+    by_age = recipe.takes == "kept" or (recipe.takes == "ordered" and leaving is Leaving.OLDEST_FIRST)
+    read_again = () if leaving is Leaving.NEVER else aggregate.args[-1:] if by_age else aggregate.args
+    for part in (part for arg in read_again for part in arg.walk() if part.op == "now"):
+        raise part.mistake(
+            f"{aggregate.value[0]} cannot undo current_timestamp when an event leaves the window; "
+            "insert the value into a stream, and aggregate over a window on that"
+        )
 
 
 def _checked(aggregate: Expr, recipe: Recipe, numeric: bool, most_bytes: int) -> Expr:

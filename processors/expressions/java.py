@@ -81,6 +81,8 @@ METHODS = {
     "Integer.parseInt": Method("si", int, lambda value, radix=10: parse_integer(value, 32, radix), 1),
     "Long.parseLong": Method("si", int, lambda value, radix=10: parse_integer(value, 64, radix), 1),
     "Math.abs": Method("n", None, lambda value: values.wrapped(abs(value))),
+    "Math.ceil": Method("n", float, lambda value: float(numpy.ceil(float(value)))),
+    "Math.floor": Method("n", float, lambda value: float(numpy.floor(float(value)))),
     "Math.max": _nan_or(values.greatest),
     "Math.min": _nan_or(values.least),
     "Math.pow": _floating("pow", "power", "nn"),
@@ -90,7 +92,7 @@ METHODS = {
     "Math.toRadians": _floating("radians"),
     "Math.atan2": _floating("atan2", takes="nn"),
     "Math.hypot": _floating("hypot", takes="nn"),
-    **{f"Math.{name}": _floating(name) for name in ("ceil", "floor", "sqrt", "cbrt", "exp", "log", "log10")},
+    **{f"Math.{name}": _floating(name) for name in ("sqrt", "cbrt", "exp", "log", "log10")},
     **{f"Math.{name}": _floating(name) for name in ("sin", "cos", "tan", "asin", "acos", "atan")},
     "String.valueOf": Method("o", str, text_of),
 }

@@ -39,6 +39,7 @@ APP = App(streams={"S": Stream(fields={"n": "integer", "f": "float", "s": "strin
         ("select n from S where ¶n", "needs a condition"),
         ("select n from S(n in (1, ¶'2'))", "cannot compare"),
         ("select n from S group by n having max(s) > ¶1", "cannot compare"),
+        ("select avg(¶current_timestamp - n) from S#time(1)", "cannot undo current_timestamp"),
         ("¶selct n from S", "did you mean select for 'selct'?"),
         ("select n form ¶S", "did you mean from for 'form'?"),
         ("select n from S wehre ¶n > 1", "did you mean where for 'wehre'?"),
