@@ -96,9 +96,7 @@ class PatternMaker:
             case "count":
                 return f"([{draw.randint(1, 3)}] {inner(lasting=False)[0]})", []
             case "until" | "range":
-                bounds = draw.choice(("[1:] ", "[2:3] ", "[1:2] ") if kind == "range" else ("", "[:2] ", "[2] "))
-                if bounds == "[2] " and not failing:
-                    bounds = ""
+                bounds = draw.choice(("[1:] ", "[2:3] ", "[2] ") if kind == "range" else ("", "[:2] "))
                 return f"({bounds}{inner(lasting=False, failing=not self._tame)[0]} until {another()})", []
             case "while":
                 text, tags = self._atom(known, tagged=True)
@@ -108,13 +106,15 @@ class PatternMaker:
         return f"({text} where timer:{limit})", tags
 
 
-def recognize(draw, tame, partitioned=None):
+def recognize(draw):
     """A statement over the stream A."""
     names, single, repeated = iter("PQRSTUVWXYZ"), [], []
     definitions = []
 
     def variable(inside_repeat):
         name, quantifier = next(names), draw.choice(("", "", "", "", "+", "*", "?", "+?", "*?", "??"))
+        if inside_repeat:  # or the ways to match would pass the limits
+            quantifier = ""
         tests = [f"{name}.v > 1", f"{name}.v < 3", f"{name}.v != 2", f"{name}.v >= prev({name}.v)"]
         tests += [f"{name}.v != prev({name}.v, 2)"]
         tests += [f"{name}.v >= {other}.v" for other in visible if other in single] * 2
@@ -139,7 +139,7 @@ def recognize(draw, tame, partitioned=None):
         measures += [each.format(name) for each in draw.sample(choices, 2)]
     window = draw.choice(("", "", "#time(31 msec)", "#length(6)"))
     clauses = [
-        "partition by k" if (draw.random() < 0.5 if partitioned is None else partitioned) else "",
+        "partition by k" if draw.random() < 0.6 else "",
         "measures " + ", ".join(f"{each} as m{number}" for number, each in enumerate(measures)),
         "all matches" if draw.random() < 0.2 else "",
         draw.choice(("", "", *(f"after match skip {to}" for to in ("to next row", "to current row", "past last row")))),

@@ -32,6 +32,8 @@ class Bags:
             del bag[1:]
 
     def remove(self, bag: Bag, number: int) -> Item | None:
+        if bag and bag[0][0] == number:
+            return bag.pop(0)
         if not bag or bag[0][0] != _DIRECTORY or (len(bag) > 1 and number >= bag[1][0]):
             return _taken(bag, number)
         directory = bag[0][1]

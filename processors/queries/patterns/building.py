@@ -36,7 +36,8 @@ class _Builder:
             case tree.Atom():
                 offer, own = next(self._filters)
                 self._tags.append(term.tag or "")
-                return rules.Atom(offer, term.tag, compile_value(own.key(TAGS)), compile_test(own.rest))
+                conditions = len(own.own.args + own.equalities + own.rest.args)
+                return rules.Atom(offer, term.tag, compile_value(own.key(TAGS)), compile_test(own.rest), conditions)
             case tree.Interval():
                 return rules.Timer(_deadline(term.duration, earlier))
             case tree.At():

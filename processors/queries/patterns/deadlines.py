@@ -25,7 +25,7 @@ from processors.state.packing import encode
 from schemas.explanation import Step
 from schemas.limits import MIB
 
-YOUNG_BYTES = 2 * MIB  # of the journal's end, whose As are in memory
+YOUNG_BYTES = 4 * MIB  # of the journal's end, whose As are in memory
 UNSAVED_ROWS = 65_536
 
 Waiting = list[Any]  # an A's offered row. Its event is None once it waits no more
@@ -68,7 +68,7 @@ class _Deadlines(Operator):
         node = self._node
         matches = self._take(node.offered(flows), self._reject)
         oldest = oldest_held(frontier, node.period_ms)
-        expired = self._shelf.expire(oldest, node.absence) + self._expire(oldest)
+        expired = self._shelf.expire(oldest) + self._expire(oldest)
         if node.absence:
             first, second = node.tags
             blank = {second: None} if second else {}
@@ -87,13 +87,13 @@ class _Deadlines(Operator):
         frontier = self._context.frontier
         oldest = oldest_held(frontier, self._node.period_ms)
         reached = self._shelf.reach(oldest)
-        self._shelf.expire(reached, False)  # a disk that was away still has these
+        self._shelf.expire(reached)  # a disk that was away still has these
         if reached == oldest:
             reached = self._replay.reach(frontier)
             rows = self._replay.take(reached)
             self._take(rows, unreported)
             self._endings.clear()
-            self._note_saved(reached, len(encode(rows)) if rows else 0)
+            self._note_saved(self._still_waiting(), reached, len(encode(rows)) if rows else 0)
             if reached == frontier:
                 self._replay = None
         return True
@@ -118,7 +118,7 @@ class _Deadlines(Operator):
         node, young, shelf, saved_to = self._node, self._young, self._shelf, self._saved_to
         span, test, pairs = start_of(node.period_ms), node.test, not node.absence
         first, second = node.tags
-        shelved = shelf.holding({row[4] for row in rows}) if shelf else ()
+        shelved = shelf.find({row[4] for row in rows} - {None}) if shelf else {}
         wait = self._unsaved.append
         matches: list[Row] = []
 
@@ -134,7 +134,7 @@ class _Deadlines(Operator):
                 too_old = (stamp | LOW) - span
                 recorded = False
                 if ends in shelved:
-                    for earlier in shelf.take(ends, too_old, meets if test else None):
+                    for earlier in shelf.take(ends, shelved[ends], too_old, meets if test else None):
                         recorded = True
                         if pairs:
                             matches.append((stamp, {first: earlier, second: event} if second else {first: earlier}))
@@ -173,17 +173,20 @@ class _Deadlines(Operator):
                     del young[row[3]]
         return rows
 
+    def _still_waiting(self) -> list[Waiting]:
+        return [row for row in self._unsaved if row[2] is not None]
+
     def _save(self, frontier: int) -> None:
         state = self._context.state
         before = state.unsealed_bytes
-        waiting: list[Any] = [row for row in self._unsaved if row[2] is not None]
+        waiting: list[Any] = self._still_waiting()
         # A B goes before the As of its stamp: those that it ended are gone, and the others may have come after it.
         self._journal.append(merged([self._endings, waiting]))
         self._endings = []
-        self._note_saved(frontier, state.unsealed_bytes - before)
+        self._note_saved(waiting, frontier, state.unsealed_bytes - before)
 
-    def _note_saved(self, frontier: int, size: int) -> None:
-        self._saved += [row for row in self._unsaved if row[2] is not None]
+    def _note_saved(self, waiting: list[Waiting], frontier: int, size: int) -> None:
+        self._saved += waiting
         self._unsaved.clear()
         self._saved_to = frontier
         if size:

@@ -92,7 +92,9 @@ class _Matching(Operator):
             if woken:
                 waits.turn_to(match_stamp(row[0], partition), row[2] or {})
                 records.load(woken)
-                for number in sorted(woken):
+                if len(own) > 1:
+                    woken.sort(key=lambda number: (rules[records.records[number][RULE]].precedence, number))
+                for number in woken:
                     if me := records.records[number]:
                         rules[me[RULE]].offered(waits, me, row[2])
 

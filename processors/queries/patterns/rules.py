@@ -29,8 +29,9 @@ class Atom(Rule):
     keeps_tags = True
     lasting = False  # whether it goes on after a match, which saves its parent from starting it again
 
-    def __init__(self, offer: int, tag: str | None, key: Function, test: Function | None) -> None:
+    def __init__(self, offer: int, tag: str | None, key: Function, test: Function | None, conditions: int) -> None:
         super().__init__()
+        self.precedence = -conditions
         self._offer, self._tag, self._key, self._test = offer, tag, key, test
 
     def start(self, waits: Waits, me: Wait, tags: Tags) -> None:

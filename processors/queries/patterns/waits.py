@@ -35,6 +35,7 @@ class Rule:
     place = 0  # among its parent's children
     listed = True  # whether its parent lists it, and so stops it
     keeps_tags = False
+    precedence = 0  # of waits that one event wakes, the lowest goes first, and then the oldest
 
     def __init__(self, *children: "Rule") -> None:
         self.children = children
