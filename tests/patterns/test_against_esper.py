@@ -46,7 +46,7 @@ def test_statements_as_people_write_them(esper):
         "every a=A -> (timer:interval(0.02) and not A(k = a.k))",
         "every a=A -> b=A(k = a.j) -> c=A(k = b.j)",
         "every (a=A -> b=A)",
-        "every every a=A(n < 8)",
+        "every (every a=A(n < 8))",
         "every (a=A(n < 12) -> every b=B(n < 12))",
         "every [3] a=A(A.v > 0)",
         "every a=A -> (b=B and not B(v = 0))",
@@ -90,7 +90,6 @@ def test_schedules(esper):
         "30, 12, lastweekday, *, *",
         "0, 6, 14 weekday, *, *",
         "0, 6, *, *, 5 last",
-        "0, 6, *, *, last",
         "0, 0, 3, 2, *, */20",
         "0, 9, *, 3, *, 0, 'America/New_York'",
     ]

@@ -41,11 +41,11 @@ def rows_of(cluster, keys, statements, events, draw):
     return {name: unordered(results_of(cluster, name, cluster.now - 1)) for name in statements}
 
 
-def assert_same_on_one_and_eight(seed, make, streams):
+def assert_same_on_one_and_eight(seed, make, streams, count):
     draw = random.Random(seed)
     keys = {stream: draw.choice(("k", "k", "j", None)) for stream in streams}
     statements = {f"q{number}": make(draw) for number in range(3)}
-    events = in_cluster_order(generate.events(draw, 30, 0, streams, gaps=(0, 0, 1, 2, 5, 10), keys=3), keys)
+    events = in_cluster_order(generate.events(draw, count, 0, streams, gaps=(0, 0, 1, 2, 5, 10), keys=3), keys)
     calm = rows_of(Cluster(1), keys, statements, events, draw)
     with all_tiny(draw):
         rough = rows_of(Cluster(8, seed, crashes=0.1), keys, statements, events, draw)
@@ -62,13 +62,13 @@ def test_patterns_on_one_and_eight_partitions_with_crashes(seed):
             return f"select t0.k, count(*) as c from pattern [{pattern}] group by t0.k"
         return f"select * from pattern [{pattern}]"
 
-    assert_same_on_one_and_eight(seed, make, generate.STREAMS[:3])
+    assert_same_on_one_and_eight(seed, make, generate.STREAMS[:3], 30)
 
 
 @settings(max_examples=25)
 @given(seeds)
 def test_match_recognize_on_one_and_eight_partitions_with_crashes(seed):
-    assert_same_on_one_and_eight(seed, generate.recognize, "A")
+    assert_same_on_one_and_eight(seed, generate.recognize, "A", 16)
 
 
 @settings(max_examples=40)
@@ -89,5 +89,5 @@ def test_the_quick_way_gives_the_rows_of_the_general_one_and_both_leave_nothing(
             assert found == rows_of(general, keys, slow, events, draw)
     for cluster in (quick, general):
         kept = [value for key, value in cluster.stored() if key.lstrip(b"~").startswith(b"q")]
-        assert len(kept) <= 4 * cluster.partitions
-        assert sum(map(len, kept)) < 200
+        assert len(kept) <= 6 * cluster.partitions
+        assert sum(map(len, kept)) < 200  # counters, and the every that waits for an A

@@ -8,7 +8,7 @@ from lark import Token, v_args
 
 from processors.expressions.tree import LITERALS, Expr, Position
 from processors.periods import Period
-from processors.queries.parsing.base import Builder, at, whole
+from processors.queries.parsing.base import Builder, at, unsupported, whole
 from processors.queries.parsing.expressions import ExpressionBuilder
 from processors.queries.parsing.pattern_schedules import Part, read_schedule
 from processors.queries.patterns import tree
@@ -45,6 +45,12 @@ def _group(*children: Rows, choice: bool = False) -> Rows:
 @v_args(inline=True)
 class PatternBuilder(ExpressionBuilder):
     partitioning = measures = definitions = definition = delay = Builder.gathered
+
+    def OTHER_TIMER(self, word: Token) -> None:
+        raise unsupported("timer:schedule", at(word))
+
+    def LIMITED_ARROW(self, arrow: Token) -> None:
+        raise unsupported("a limit on ->", at(arrow))
 
     def pattern(self, keyword: Token, root: Term) -> tree.Pattern:
         _check_size(sum(isinstance(part, Term) for part in parts_of(root)), at(keyword))
