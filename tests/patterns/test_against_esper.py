@@ -51,7 +51,7 @@ def test_statements_as_people_write_them(esper):
         "every [3] a=A(A.v > 0)",
         "every a=A -> (b=B and not B(v = 0))",
         "every (a=A(v = 1) or a=A(v = 2))",
-        "every a=A -> timer:interval(a.n + 1 msec)",
+        "every a=A(n > 0) -> timer:interval(a.n msec)",
         "every a=A -> b=B where timer:within(a.v * 0.005 + 0.005)",
         "every a=A -> (timer:interval(0) and b=B)",
         "every (a=A until timer:interval(50 msec))",
@@ -91,7 +91,7 @@ def test_schedules(esper):
         "0, 6, 14 weekday, *, *",
         "0, 6, *, *, 5 last",
         "0, 0, 3, 2, *, */20",
-        "0, 9, *, 3, *, 0, 'America/New_York'",
+        "0, 9, *, *, *, 0, 'America/New_York'",
     ]
     epls = [f"select * from pattern [every timer:at({schedule})]" for schedule in schedules]
     epls.append("select a.n from pattern [every a=A -> timer:at(*, *, *, *, *)]")
