@@ -51,7 +51,7 @@ def test_statements_as_people_write_them(esper):
         "every [3] a=A(A.v > 0)",
         "every a=A -> (b=B and not B(v = 0))",
         "every (a=A(v = 1) or a=A(v = 2))",
-        "every a=A(n > 0) -> timer:interval(a.n msec)",
+        "every a=A(n > 0) -> timer:interval(a.n * 0.25)",
         "every a=A -> b=B where timer:within(a.v * 0.005 + 0.005)",
         "every a=A -> (timer:interval(0) and b=B)",
         "every (a=A until timer:interval(50 msec))",
@@ -79,6 +79,19 @@ def test_statements_as_people_write_them(esper):
     ]
     events = generate.events(random.Random(3), 60, START, "AAB")
     assert compared(esper, epls, events, START + 2000) == len(epls)
+
+
+def test_null_keys(esper):
+    epls = [
+        "select * from pattern [every a=A -> (timer:interval(20 msec) and not B(k = a.k))]",
+        "select * from pattern [every a=A -> b=B(k = a.k) where timer:within(20 msec)]",
+        "select * from pattern [every a=A -> b=B(k = a.k, j = a.j)]",
+        "select * from pattern [every-distinct(a.k) a=A]",
+        "select * from A match_recognize (partition by k measures X.n as x, Y.n as y pattern (X Y))",
+    ]
+    events = generate.events(random.Random(0), 40, START, "AB")
+    events = [(at, stream, event | {"k": None if event["k"] == 1 else 2}) for at, stream, event in events]
+    assert compared(esper, epls, events, START + 1000) == len(epls)
 
 
 def test_schedules(esper):
