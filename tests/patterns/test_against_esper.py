@@ -54,7 +54,7 @@ def test_statements_as_people_write_them(esper):
         "every a=A(n > 0) -> timer:interval(a.n * 0.25)",
         "every a=A -> b=B where timer:within(a.v * 0.005 + 0.005)",
         "every a=A -> (timer:interval(0) and b=B)",
-        "every (a=A until timer:interval(50 msec))",
+        "every (a=A until t=B)",
         "every [2] a=A -> b=B(v = a[1].v)",
         "every-distinct(a.k, a.j) a=A -> b=B",
         "every-distinct(a.v) (a=A where timer:within(20 msec))",

@@ -100,6 +100,14 @@ def test_a_match_that_grows_too_large_is_given_up_and_the_next_one_is_found():
     assert ["given up" in reason for reason in reasons] == [True]
 
 
+def test_measures_that_are_too_large_are_given_up():
+    measures = ", ".join(f"X as x{number}" for number in range(6))
+    epl = f"select x0.n from A match_recognize (measures {measures} pattern (X))"
+    rows, reasons = run(epl, [(1, "A", {"n": 1, "text": "x" * 900_000}), (1, "A", {"n": 2})])
+    assert rows == [{"x0.n": 2}]
+    assert ["given up" in reason for reason in reasons] == [True]
+
+
 def test_a_bad_value_costs_only_its_own_match():
     events = [(1, "A", {"id": 1, "x": "text"}), (1, "A", {"id": 1, "x": 1}), (2, "B", {"id": 1, "x": 2})]
     for wait in ("", "where timer:within(1 sec)"):

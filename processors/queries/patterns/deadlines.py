@@ -17,7 +17,7 @@ from processors.expressions.values import BadValue
 from processors.queries import wording
 from processors.queries.binder import Bound
 from processors.queries.operators.base import Context, Flows, Operator, Reject, durable_prefix, local_prefix, unreported
-from processors.queries.patterns.offers import MatcherNode, match_stamp
+from processors.queries.patterns.offers import MatcherNode, match_stamp, within_limit
 from processors.queries.patterns.shelf import Shelf
 from processors.stamps import LOW, NEVER, SHIFT, Row, leaves_at, merged, oldest_held, start_of
 from processors.state.log import Cursor, Log
@@ -76,7 +76,7 @@ class _Deadlines(Operator):
             matches = [((stamp & ~LOW) + later, {first: event, **blank}) for stamp, event in expired]
         elif matches and any(stamp & LOW <= self._context.partition for stamp, _ in matches):
             matches = [(match_stamp(stamp, self._context.partition), tags) for stamp, tags in matches]
-        flows[node.id] = matches
+        flows[node.id] = within_limit(matches, self._reject)
         self._journal.trim(oldest)
         if len(self._unsaved) > UNSAVED_ROWS:
             self._save(frontier)

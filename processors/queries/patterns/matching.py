@@ -83,7 +83,7 @@ class _Matching(Operator):
         waits, partition = self._waits, self._context.partition
         rules, records, index = waits.rules, waits.records, waits.index
         keys = [[each for each in enumerate(row[FIRST_KEY:]) if each[1] is not None] for row in rows]
-        index.load({key for own in keys for key in own})
+        waits.prefetch({key for own in keys for key in own})
         for row, own in zip(rows, keys, strict=True):
             if waits.due <= row[0]:
                 self._fire(row[0])

@@ -9,11 +9,14 @@ from operator import itemgetter
 
 from processors.expressions.code import Code, Function, indented
 from processors.expressions.tree import Expr
-from processors.queries.operators.base import Context, Flows, Node, Operator
+from processors.queries.operators.base import Context, Flows, Node, Operator, Reject
 from processors.queries.placement import Flow, Site, identity
 from processors.stamps import LOW, SHIFT, Row, merged
+from processors.state.packing import encode
+from schemas.limits import MAX_MATCH_BYTES
 
 FIRST_KEY = 3
+TOO_LARGE = f"a match was given up, as it has more than {MAX_MATCH_BYTES} bytes"
 _NULL_KEY = 'b""'  # no value has this key
 
 
@@ -58,6 +61,19 @@ class MatcherNode(Node):
 def match_stamp(stamp: int, partition: int) -> int:
     """That of a match which an event or timer with this stamp completes. It follows the timers of its millisecond."""
     return max(stamp, stamp & ~LOW | 1 + partition)
+
+
+def within_limit(matches: list[Row], reject: Reject) -> list[Row]:
+    """Those that a window could hold."""
+    if not matches or len(encode(matches)) <= MAX_MATCH_BYTES:
+        return matches
+    kept = []
+    for match in matches:
+        if len(encode(match[1])) <= MAX_MATCH_BYTES:
+            kept.append(match)
+        else:
+            reject(match[0], TOO_LARGE, None)
+    return kept
 
 
 def plan_offers(site: Site, owner: str, offers: list[Offer], places: list[Expr | None] | None) -> list[Flow]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from processors.expressions.values import BadValue
 from processors.queries.binder import Bound
 from processors.queries.operators.base import Context, Flows, Operator, durable_prefix
-from processors.queries.patterns.offers import MatcherNode, match_stamp
+from processors.queries.patterns.offers import MatcherNode, match_stamp, within_limit
 from processors.queries.patterns.recognizer import FIRST, HELD, OPEN, TIMER, Recognizer, Run, new_record
 from processors.stamps import Row, start_of, time_of
 from processors.state.packing import encode
@@ -45,7 +45,7 @@ class _Recognizing(Operator):
 
     def step(self, flows: Flows, frontier: int) -> None:
         rows, recognizer = self._node.offered(flows), self._recognizer
-        flows[self._node.id] = self._matches = []
+        self._matches = []
         self._keys.load_to_edit({row[3] for row in rows})
         records, timed = self._keys.records, recognizer.interval or recognizer.window
         for row in rows:
@@ -63,6 +63,7 @@ class _Recognizing(Operator):
             if timed:
                 self._arm(key, record)
         self._fire(frontier - 1)
+        flows[self._node.id] = within_limit(self._matches, self._reject)
 
     def due(self) -> int:
         return self._timers.due()

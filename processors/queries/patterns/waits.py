@@ -11,6 +11,7 @@ from processors.expressions.code import Function
 from processors.expressions.values import BadValue
 from processors.queries.operators.base import Reject
 from processors.queries.patterns.bags import Bags
+from processors.queries.patterns.offers import TOO_LARGE
 from processors.stamps import Row, start_of, time_of
 from processors.state.packing import encode
 from processors.state.store import State
@@ -130,6 +131,14 @@ class Waits:
             self.families.remove(self.records.edit(me[PARENT])[CHILDREN], me[ID])
         self.records.edit(me[ID]).clear()
 
+    def prefetch(self, keys: set[Hashable]) -> None:
+        """Read the newest wait of each key, and all above it, in a few batches."""
+        self.index.load(keys)
+        numbers = [bag[-1][0] for key in keys if (bag := self.index.records[key]) and len(bag[-1]) == 1]
+        while numbers := [number for number in numbers if number not in self.records.records]:
+            self.records.load(numbers)
+            numbers = list({self.records.records[number][PARENT] for number in numbers} - {None})
+
     def children(self, me: Wait) -> list[Wait]:
         return [self.records.get(number) for (number,) in self.families.items(me[CHILDREN])]
 
@@ -151,7 +160,7 @@ class Waits:
 
     def fits(self, size: int) -> bool:
         if size > MAX_MATCH_BYTES:
-            self.reject(f"a match was given up, as its events have more than {MAX_MATCH_BYTES} bytes")
+            self.reject(TOO_LARGE)
         return size <= MAX_MATCH_BYTES
 
     def reject(self, reason: object) -> None:
