@@ -17,6 +17,7 @@ from processors.queries.operators.pacing import AllEvents, AllGroups, Every, Las
 from processors.queries.operators.select import Projection
 from processors.queries.operators.throttling import First, FirstOfGroups
 from processors.queries.operators.tumbling import Tumbler
+from processors.queries.patterns.tree import Recognize
 from processors.queries.placement import Flow, Site, identity
 from processors.queries.planning.draft import Draft, Front
 from processors.queries.planning.held import HeldFront
@@ -68,7 +69,7 @@ def plan_statement(site: Site, bound: Bound) -> StatementPlan:
         last = site.graph.to_home(updates, origin)
 
     name, emitter = identity("output", draft.id, grouping_id), Tumbler if batch else _emitter(bound)
-    one_by_one = isinstance(front, TimedFront) and not (draft.join or bound.sources[0].matcher)
+    one_by_one = isinstance(front, TimedFront) and not (draft.join or _matches_enter_together(bound))
     emission = Emission(
         id=name,
         grouping=grouping,
@@ -109,6 +110,12 @@ def plan_statement(site: Site, bound: Bound) -> StatementPlan:
         irreplaceable[grouping_id] = "its open batch" if batch else "aggregates that no window could rebuild"
     inserted = Flow(output.id, last.stage, last.spread, by)
     return StatementPlan(bound, inserted, front.windows, irreplaceable, last.spread, site.notes)
+
+
+def _matches_enter_together(bound: Bound) -> bool:
+    """Esper hands a pattern's matches on one by one, unless it has to sort them."""
+    matcher, ordered = bound.sources[0].matcher, bound.shaping and bound.shaping.descending
+    return isinstance(matcher, Recognize) or bool(matcher and ordered and not bound.rate)
 
 
 def _update_keys(updates: list[Row]) -> list[object]:

@@ -62,7 +62,7 @@ def test_statements_as_people_write_them(esper):
         "EVERY a=A -> NOT b=B(v > 9) AND timer:interval(1 Sec 5 msec)",
     ]
     rows = [
-        "measures X.n as x, Y.lastOf().n as y, Y.firstOf().n as f pattern (X Y+ Z) define Z as Z.v < Y.lastOf().v",
+        "measures X.n as x, Y.lastOf().n as y, Y.firstOf().n as f pattern (X Y+ Z) define Z as Z.v = 0",
         "partition by k, j measures X[1].n as x, avg(X.v) as v pattern (X{2})",
         "measures count(X.n) as x, Y.n as y pattern (X{2,3} Y) define X as X.v > 0, Y as Y.v = 0",
         "measures count(X.n) as x, Y.n as y pattern (X{2,} Y) define X as X.v > 0, Y as Y.v = 0",
@@ -75,6 +75,9 @@ def test_statements_as_people_write_them(esper):
         "select a.k, count(*) as c from pattern [every a=A -> b=B(k = a.k)]#time(40 msec) group by a.k",
         "select count(*) as c from pattern [every a=A -> timer:interval(10 msec)]",
         "select a[0].n as first, a.countOf() as c, b.n from pattern [every ([1:] a=A until b=B)] where b.v > 0",
+        "select a.n from pattern [every a=A -> B] order by a.n desc limit 1",
+        "select distinct b.n from pattern [every A -> b=B]",
+        "select count(*) as c from A match_recognize (measures Y.n as n all matches pattern (X* Y) define Y as Y.v=0)",
         "select x, count(*) as c from A match_recognize (measures X.v as x pattern (X Y)) group by x",
     ]
     events = generate.events(random.Random(3), 60, START, "AAB")

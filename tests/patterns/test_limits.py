@@ -123,6 +123,11 @@ def test_a_long_run_is_one_partial_match_and_ambiguous_ones_are_thinned_out():
     assert run(recognize(clauses.format("(Y+ | W)*")), rising[-200:]) == ([{"x": 2802, "n": 198}], [])
 
 
+def test_a_definition_reads_the_ends_of_a_repeated_variable():
+    clauses = "measures Z.x as z pattern (Y+ Z) define Z as Z.x between Y.firstOf().x and Y.lastOf().x - 1"
+    assert run(recognize(clauses), [(1, "A", {"x": x}) for x in (1, 5, 9, 3)]) == ([{"z": 3}], [])
+
+
 def test_match_recognize_gives_up_what_is_past_its_limits():
     rows, reasons = run(
         recognize("measures Z.x as x all matches pattern ((X | Y)+ Z) define Z as Z.x = 0"),
