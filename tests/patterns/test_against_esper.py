@@ -62,7 +62,7 @@ def test_statements_as_people_write_them(esper):
         "EVERY a=A -> NOT b=B(v > 9) AND timer:interval(1 Sec 5 msec)",
     ]
     rows = [
-        "measures X.n as x, Y.lastOf().n as y, Y.firstOf().n as f pattern (X Y+ Z) define Z as Z.v = 0",
+        "measures X.n as x, last(Y.n) as y, first(Y.n) as f pattern (X Y+ Z) define Z as Z.v = 0",
         "partition by k, j measures X[1].n as x, avg(X.v) as v pattern (X{2})",
         "measures count(X.n) as x, Y.n as y pattern (X{2,3} Y) define X as X.v > 0, Y as Y.v = 0",
         "measures count(X.n) as x, Y.n as y pattern (X{2,} Y) define X as X.v > 0, Y as Y.v = 0",
