@@ -28,7 +28,9 @@ class Dataflow:
         flows: Flows = defaultdict(list)
         self.caught_up = not any(operator.catch_up(flows) for operator in self._operators)
         if flows or self.caught_up:
+            self.context.catching_up = True
             self.step(flows, self.context.frontier)
+            self.context.catching_up = False
 
     def reach(self, frontier: int) -> int:
         return min(operator.reach(frontier) for operator in self._operators) if self.due < frontier else frontier

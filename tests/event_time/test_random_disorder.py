@@ -51,13 +51,14 @@ def rows_of_run(statements, arrivals, until):
     return rows
 
 
-def assert_rows_of_run(seed, keys, statements, partitions, skipped=lambda plan: ()):
+def assert_rows_of_run(seed, keys, statements, partitions, skipped=lambda plan: (), crashes=0.05):
     draw = random.Random(seed)
     with tiny_sizes(draw):
-        cluster = deployed(Cluster(partitions, seed, crashes=0.05), keys, statements)
+        cluster = deployed(Cluster(partitions, seed, crashes=crashes), keys, statements)
         arrivals = disordered(draw, 40, keys, cluster.now)
         play(cluster, arrivals, draw)
-        cluster.run_for(2500)
+        for ms in (2500, 1, 1, 1):  # what a step derives without input goes on in the next millisecond
+            cluster.run_for(ms)
     until = max(event["t"] for *_, event in arrivals) + 150
     expected = rows_of_run(statements, arrivals, until)
     assert not cluster.rejected
@@ -99,7 +100,8 @@ def test_a_replaced_statement_keeps_its_windows_and_its_waiting_events(seed):
         play(cluster, arrivals[:30], draw)
         cluster.put_query("q", statements["q"])
         play(cluster, [(at + 1, *rest) for at, *rest in arrivals[30:]], draw)
-        cluster.run_for(2500)
+        for ms in (2500, 1, 1, 1):  # what a step derives without input goes on in the next millisecond
+            cluster.run_for(ms)
     since = max(event["t"] for *_, event in arrivals[:30]) + 6
     until = max(event["t"] for *_, event in arrivals) + 150
     expected = rows_of_run(statements, arrivals, until)
@@ -108,3 +110,10 @@ def test_a_replaced_statement_keeps_its_windows_and_its_waiting_events(seed):
         rows = [row for row in results_of(cluster, name, until) if row[0] >= since]
         assert unordered(rows) == unordered([row for row in expected[name] if row[0] >= since])
     assert len(results_of(cluster, "reader", until)) == len(expected["reader"])
+
+
+@settings(max_examples=12)
+@given(seeds)
+def test_a_restarted_clock_does_not_overtake_its_events_in_a_shuffle(seed):
+    statements = {"writer": "insert into D select * from A", "reader": "select count(*) as n from D"}
+    assert_rows_of_run(seed, dict.fromkeys("ABC", "k"), statements, 2, crashes=0.3)

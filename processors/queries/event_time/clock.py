@@ -96,6 +96,8 @@ class _Clock(Operator):
         self._unsaved = False
 
     def step(self, flows: Flows, frontier: int) -> None:
+        if self._context.catching_up:
+            return
         node, reading, rows = self._node, self._reading, flows[self._node.input]
         reports = merged([[(*row, clock) for row in flows[flow]] for clock, flow in node.reports.items()])
         kept: list[Row] = []

@@ -93,7 +93,7 @@ class _Replay(Operator):
 
     def step(self, flows: Flows, frontier: int) -> None:
         node, progress = self._node, self._progress
-        if self._inner and not self._inner.caught_up:  # the step only carries another statement's seeds
+        if self._context.catching_up:
             return
         for feed in node.feeds:
             self._accept(feed, flows[feed.rows], flows[feed.marks])

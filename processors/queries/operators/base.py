@@ -59,6 +59,7 @@ class Context:
     effects: Effects
     shuffle: Shuffle
     operators: dict[str, Any] = field(default_factory=dict)  # by node id
+    catching_up: bool = False  # if so, what this step shuffles counts as seeds, and keeps no order
 
     def rejecter(self, **origin: str) -> Reject:
         def reject(stamp: int, reason: object, event: Any) -> None:
