@@ -137,7 +137,8 @@ class Holder:
             frontier = min(frontier, due + start_of(most * self.batching.period.after(0)))
         order = self._groups.get(None)[ORDER]
         if due < frontier and (pages := order[2][most // PAGE_VALUES :]):
-            oldest, later = (self.entries.get(number)[STAMP] for number in (order[0][0], pages[0][0]))
+            firsts = order[0][0], self._pages.get(pages[0][1])[0][0]  # the directory's own may have left
+            oldest, later = (self.entries.get(number)[STAMP] for number in firsts)
             frontier = min(frontier, due + start_of(time_of(later) - time_of(oldest) + 1))
         return self.timers.reach(frontier)
 
