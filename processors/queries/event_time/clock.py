@@ -9,7 +9,7 @@ from processors.queries import wording
 from processors.queries.binder import Bound
 from processors.queries.event_time.dating import spelled_time
 from processors.queries.event_time.settings import Timing
-from processors.queries.operators.base import Context, Flows, Node, Operator, durable_prefix, unreported
+from processors.queries.operators.base import Absent, Context, Flows, Node, Operator, durable_prefix, unreported
 from processors.stamps import NEVER, Row, count_before, merged, start_of, time_of
 from processors.state.packing import encode
 from schemas.explanation import Step
@@ -74,13 +74,6 @@ class ClockNode(Node):
     def describe(self, bound: Bound) -> list[Step]:
         lateness = wording.length(self.timing.lateness_ms)
         return [Step(f"Rejects events of {self.stream} that are more than {lateness} late", "the stream's clock")]
-
-
-class Absent(Operator):
-    """Stands in on the partitions where a node has no rows."""
-
-    def step(self, flows: Flows, frontier: int) -> None:
-        pass
 
 
 class _Clock(Operator):

@@ -95,6 +95,13 @@ class Operator:
         """Write to the state what is only in memory. A commit follows."""
 
 
+class Absent(Operator):
+    """Stands in on the partitions where a node has no rows."""
+
+    def step(self, flows: Flows, frontier: int) -> None:
+        pass
+
+
 @dataclass(kw_only=True)
 class Node:
     id: str  # a hash of what it does; names its output and its state, which outlive any plan with the same id

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from processors.queries.binder import Bound
-from processors.queries.operators.base import Context, Flows, Operator, durable_prefix
+from processors.queries.operators.base import Absent, Context, Flows, Operator, durable_prefix
 from processors.queries.patterns.offers import FIRST_KEY, MatcherNode, match_stamp
 from processors.queries.patterns.waits import DATA, RULE, TIMER, TOP, Multiplied, Rule, Waits
 from processors.stamps import NEVER, Row, start_of, time_of
@@ -26,15 +26,10 @@ class PatternNode(MatcherNode):
     shortest_ms: int  # no timer is set for less
 
     def start(self, context: Context) -> Operator:
-        return _Matching(self, context) if self.spread or context.partition == context.home else _Elsewhere()
+        return _Matching(self, context) if self.spread or context.partition == context.home else Absent()
 
     def describe(self, bound: Bound) -> list[Step]:
         return [Step("Matches the pattern", "the partial matches, with their tagged events and timers")]
-
-
-class _Elsewhere(Operator):
-    def step(self, flows: Flows, frontier: int) -> None:
-        pass
 
 
 class _Matching(Operator):
