@@ -78,6 +78,9 @@ def bind(statement: Statement, streams: Mapping[str, Stream]) -> Bound:
     )
     row = _row(statement, scope)
     where = scope.condition(scope.plain(statement.where, "where"), "where").conjuncts() if statement.where else []
+    if _filters_first(sources, where, scope):
+        conditions = [*(sources[0].filter.args if sources[0].filter else ()), *where]
+        sources, where = (dataclasses.replace(sources[0], filter=all_of(conditions)),), []
     group = tuple(scope.plain(expr, "group by") for expr in statement.group)
     having = scope.condition(scope.bind(statement.having), "having") if statement.having else _ALWAYS
     order = tuple(SortKey(scope.bind(_unaliased(key.expr, statement)), key.descending) for key in statement.order)
@@ -117,6 +120,12 @@ def bind_alone(expr: Expr) -> Expr:
     if has_op(bound, "grouping"):
         raise expr.mistake("grouping cannot stand in this expression")
     return bound
+
+
+def _filters_first(sources: tuple[Source, ...], where: list[Expr], scope: Scope) -> bool:
+    """Without a window, Esper makes a stream filter of `where`. Only `prior` can tell."""
+    plain = len(sources) == 1 and not (sources[0].windows or sources[0].matcher)
+    return plain and bool(where and scope.calls) and not has_op(all_of(where), "subquery")
 
 
 def _check_sources(statement: Statement) -> None:

@@ -147,7 +147,8 @@ def statement(draw):
         text += f" output {kind} every {'3 events' if counted else '40 msec'}"
         traits.update({"rate", kind or "every"}, {"counted"} if counted else ())
     if draw.random() < 0.2:
-        text += " order by " + ", ".join(f"c{n} {draw.choice(('', 'desc'))}" for n in reversed(range(len(columns))))
+        sortable = [number for number, column in enumerate(columns) if "select" not in column]
+        text += " order by " + ", ".join(f"c{n} {draw.choice(('', 'desc'))}" for n in reversed(sortable))
         text += draw.choice(("", " limit 2", " limit 1 offset 1"))
         traits.add("order")
     traits.update({selector or "istream"}, {"distinct"} if distinct else ())

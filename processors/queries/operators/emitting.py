@@ -1,10 +1,11 @@
 """Turns a statement's updates into its rows. Without an output clause, each update gives its rows at once."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 from operator import itemgetter
 
 from processors.queries.binder import Shaping
-from processors.queries.operators.base import Context, Reject
+from processors.queries.operators.base import ENTERING, LEAVING, Context, Reject
 from processors.queries.operators.cadence import CadenceSpec
 from processors.queries.operators.grouping import Grouping
 from processors.queries.operators.groups import Groups, Separator, latest_of
@@ -38,6 +39,9 @@ class Emitter:
         self._reject = reject
         grouping, name = emission.grouping, emission.grouping_id
         self._groups = grouping and Groups(grouping, name, context, reject, wants_old=emission.wants_old)
+        self._totals: dict[Hashable, Row] = {}  # they are reported even for an idle interval
+        if grouping and grouping.row_per_group and not emission.grouped and context.partition == context.home:
+            self._totals[None] = (0, 0, None, *[None] * len(grouping.values))
         self.ends_at = NEVER  # what is held when the statement is replaced or removed goes out early
 
     def seed(self, seeds: list[Row]) -> None:
@@ -64,6 +68,10 @@ class Emitter:
         if not (self._groups and updates):
             return updates
         return self._groups.feed(self._emission.separate(updates), set(map(itemgetter(2), updates)))
+
+    def _idle_rows(self, stamp: int) -> list[Row]:
+        ops = (ENTERING, LEAVING) if self._emission.wants_old else (ENTERING,)
+        return [row for op in ops for row in self._groups.rows(stamp, op, self._totals)] if self._groups else []
 
 
 class Shower(Emitter):

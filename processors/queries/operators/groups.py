@@ -55,8 +55,8 @@ class Groups:
         """Under rollup, each row once for each level. All other methods but `feed` take these."""
         if not self.grouping.levels:
             return updates
-        levels = list(enumerate(self.grouping.levels))
-        return [(*row[:2], _key_at(row[2], level, number), *row[3:]) for number, level in levels for row in updates]
+        levels, counting = enumerate(self.grouping.levels), [row for row in updates if row[1] != SHOWN]
+        return [(*row[:2], _key_at(row[2], level, number), *row[3:]) for number, level in levels for row in counting]
 
     def absorb(self, updates: list[Row], keys: Collection[Hashable]) -> None:
         """Apply updates, whose keys these are, without making rows."""

@@ -22,11 +22,6 @@ class Every(Emitter):
         self._cadence = Cadence(emission.cadence, context)
         too_large = "the row is too large"
         self._held = Log(context.state, durable_prefix(emission.id), lambda row: reject(row[0], too_large, None))
-        # Totals are reported even for an idle interval.
-        grouping = emission.grouping
-        self._totals: dict[Hashable, Row] = {}
-        if grouping and grouping.row_per_group and not emission.grouped and context.partition == context.home:
-            self._totals[None] = (0, 0, None, *[None] * len(grouping.values))
         self._released = 1  # rows, of the last interval
 
     def due(self) -> int:
@@ -51,9 +46,8 @@ class Every(Emitter):
         return self._rows(updates)
 
     def _release(self, stamp: int, held: list[Row]) -> list[Row]:
-        if not held and self._totals and self._groups:
-            ops = (ENTERING, LEAVING) if self._emission.wants_old else (ENTERING,)
-            return [row for op in ops for row in self._groups.rows(stamp, op, self._totals)]
+        if not held:
+            return self._idle_rows(stamp)
         return [(stamp, *row[1:]) for row in sorted(held, key=lambda row: row[1] < 0)]
 
     def _by_count(self, updates: list[Row]) -> tuple[list[Row], list[Row]]:

@@ -7,9 +7,11 @@ from processors.queries.operators.cadence import Cadence, count_events
 from processors.queries.operators.emitting import Emission, Emitter
 from processors.queries.operators.groups import Groups, latest_of
 from processors.queries.operators.shaping import shaped
-from processors.stamps import Row, time_of
+from processors.stamps import NEVER, Row, time_of
 from processors.state.table import Table
 from processors.state.timers import Timers
+
+_FOR_NOW = (1 << 64) - 1  # the greatest stamp that can be stored
 
 
 class First(Emitter):
@@ -19,27 +21,43 @@ class First(Emitter):
         super().__init__(emission, context, reject)
         assert emission.cadence
         self._cadence = Cadence(emission.cadence, context)
-        self._quiet = Table(context.state, durable_prefix(emission.id), lambda: [0])  # until which stamp
+        self._quiet = Table(context.state, durable_prefix(emission.id), lambda: [0])  # until which interval's end
+        if emission.grouping and emission.grouping.has_having:  # Esper then gives no row for an idle interval
+            self._totals = {}
+        self._position = 0  # the intervals before it have ended
 
     def step(self, updates: list[Row], frontier: int) -> list[Row]:
         emission, cadence, released = self._emission, self._cadence, []
+        self._position = self._context.frontier
         for update in emission.separate(updates):
-            stamp, rows, quiet = update[0][0], self._rows(update), self._quiet.get(None)
-            if stamp >= quiet[0]:
+            moment = update[0][0] + emission.ends_first
+            released += self._end_before(moment)
+            rows = self._rows(update)
+            if moment > self._quiet.get(None)[0]:
                 rows = shaped(emission.shaping, rows)
                 if not any(emission.wants_new if row[1] >= 0 else emission.wants_old for row in rows):
                     continue
                 released += rows
                 ends = cadence.ends_with(update)
-                until = (
-                    1 << 63
-                    if cadence.events
-                    else cadence.next_end(stamp + emission.ends_first) + (not emission.ends_first)
-                )
-                self._quiet.edit(None)[0] = 0 if ends else until
+                self._quiet.edit(None)[0] = 0 if ends else min(cadence.next_end(moment), _FOR_NOW)
             elif cadence.ends_with(update):
                 self._quiet.take(None)
-        return released
+        return released + self._end_before(frontier)
+
+    def due(self) -> int:
+        return self._cadence.next_end(self._context.frontier) if self._totals else NEVER
+
+    def reach(self, frontier: int) -> int:
+        return self._cadence.reach(self._context.frontier, frontier, 1) if self._totals else frontier
+
+    def _end_before(self, limit: int) -> list[Row]:
+        rows = []
+        while self._totals and (end := self._cadence.next_end(self._position)) < limit:
+            self._position = end + 1
+            if self._quiet.get(None)[0] != end:
+                rows += shaped(self._emission.shaping, self._idle_rows(end))
+        self._position = max(self._position, limit)
+        return rows
 
     def flush(self) -> None:
         super().flush()
