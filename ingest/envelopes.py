@@ -5,9 +5,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
-from ingest.metrics import ENVELOPES
+from ingest.catalog import CatalogView
+from ingest.metrics import ENVELOPES, EVENTS_ACCEPTED
 from ingest.producer import AsyncProducer
 from schemas.envelope import Claim, Envelope, Record, Slice
+from schemas.errors import Unavailable
 from schemas.limits import MIB
 from schemas.wire import pack
 
@@ -33,15 +35,19 @@ class _OpenEnvelope:
 
 
 class EnvelopeWriter:
-    def __init__(self, producer: AsyncProducer, topic: str, linger_ms: int) -> None:
+    def __init__(self, producer: AsyncProducer, catalog: CatalogView, topic: str, linger_ms: int) -> None:
         self._producer = producer
+        self._catalog = catalog
         self._topic = topic
         self._linger_s = linger_ms / 1000
         self._loop = asyncio.get_running_loop()
         self._open: dict[int, _OpenEnvelope] = {}
 
-    async def write(self, pieces: Sequence[tuple[int, Slice | Claim]]) -> list[int]:
-        """Gives the time at which Kafka stored each on its partition. After `Unavailable`, it may have some of them."""
+    async def write(self, pieces: Sequence[tuple[int, Slice | Claim]], events: int = 0) -> list[int]:
+        """Gives the time at which Kafka stored each on its partition. After `Unavailable`, it may have some of them.
+
+        `events` is how many the pieces hold, which then count as accepted.
+        """
         if not pieces:
             return []
         if not self._open:
@@ -61,7 +67,13 @@ class EnvelopeWriter:
                 envelope.claims.append(piece)
             envelope.receipts.append((receipt, number))
             envelope.size += size
-        return await receipt.stored
+        try:
+            times = await receipt.stored
+        except Unavailable:
+            self._catalog.suspect_outage()
+            raise
+        EVENTS_ACCEPTED.inc(events)
+        return times
 
     async def broadcast(self, record: Record, partitions: int) -> None:
         await self.send(dict.fromkeys(range(partitions), record))

@@ -15,13 +15,13 @@ from ingest.event_api.parsing import Fault
 from ingest.event_api.recorder import Recorder, spare_ids
 from ingest.event_api.replay import judge_deletion, judge_replayed
 from ingest.keys import Grant
-from ingest.metrics import EVENTS_ACCEPTED, EVENTS_REJECTED
+from ingest.metrics import EVENTS_REJECTED
 from ingest.registry import Registry
 from ingest.routing import EventText, Rejection, Routed, batch_id, route
 from ingest.store import EventStore
 from schemas.activity import ACTIVITY_STREAM, SCORING_STREAMS, BidLog, read_head
 from schemas.catalog import App, Stream
-from schemas.errors import Refusal, Unavailable
+from schemas.errors import Refusal
 from schemas.event_store import DELETIONS_STREAM, EVENTS_STREAM, STORE_STREAMS, Deletion
 from schemas.events import Event
 
@@ -75,12 +75,7 @@ class Intake:
     async def store(self, routed: Routed) -> None:
         for app in {part.app for _, part in routed.slices if part.stream in SCORING_STREAMS}:
             await self._scoring_topics.ensure(app)
-        try:
-            await self._envelopes.write(routed.slices)
-        except Unavailable:
-            self._catalog.suspect_outage()
-            raise
-        EVENTS_ACCEPTED.inc(routed.accepted)
+        await self._envelopes.write(routed.slices, routed.accepted)
 
     async def _take_plain(
         self, app: str, name: str, texts: Sequence[EventText], size: int, batch: bytes | None

@@ -73,7 +73,7 @@ async def serve_gateway(
         log = await stack.enter_async_context(CatalogLog(cluster, count))
         catalog = CatalogView(log)
         stack.callback(catalog.close)
-        envelopes = EnvelopeWriter(producer, cluster.topics.events, linger_ms)
+        envelopes = EnvelopeWriter(producer, catalog, cluster.topics.events, linger_ms)
         ensure_store_topics = partial(ensure_entities_topic, cluster, count)
         owners = await stack.enter_async_context(Owners(cluster, count, catalog))
         store = EventStore(StoreWriter(catalog, envelopes, count, ensure_store_topics), owners, count)

@@ -11,10 +11,8 @@ import msgspec
 from ingest.app_topics import AppTopics
 from ingest.catalog import CatalogView
 from ingest.envelopes import EnvelopeWriter
-from ingest.metrics import EVENTS_ACCEPTED
 from ingest.routing import parts_of, retry_id
 from schemas.envelope import Claim, Erasure, Slice
-from schemas.errors import Unavailable
 from schemas.event_store import DELETIONS_STREAM, EVENTS_STREAM, STORE_KEY, Deletion, StoredEvent
 from schemas.limits import MIB
 from schemas.partitioner import partition_of
@@ -66,13 +64,8 @@ class StoreWriter:
     async def _write(self, app: str, shares: list[_Share]) -> list[int]:
         await self._catalog.leased()  # which refuses at once while Kafka is away
         await self._app_topics.ensure(app)
-        try:
-            times = await self._envelopes.write([(share.partition, share.part) for share in shares])
-        except Unavailable:
-            self._catalog.suspect_outage()
-            raise
-        EVENTS_ACCEPTED.inc(sum(len(share.events) for share in shares))
-        return times
+        slices = [(share.partition, share.part) for share in shares]
+        return await self._envelopes.write(slices, sum(len(share.events) for share in shares))
 
     def _shares(
         self, app: str, stream: str, events: Sequence[StoredEvent | Deletion], batch: bytes | None
