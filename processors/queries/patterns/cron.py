@@ -4,6 +4,7 @@ from bisect import bisect_left
 from calendar import monthrange
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
+from functools import lru_cache
 from zoneinfo import ZoneInfo
 
 _SATURDAY = 6
@@ -24,13 +25,17 @@ class Schedule:
     def after(self, at_ms: int) -> int | None:
         """The next time, if there is any. As in Esper, it keeps the milliseconds of the given one."""
         seconds, ms = divmod(at_ms, 1000)
+        found = _second_after(self, seconds)
+        return None if found is None else found * 1000 + ms
+
+    def _search(self, seconds: int) -> int | None:
         zone = ZoneInfo(self.zone) if self.zone else UTC
         start = datetime.fromtimestamp(seconds + 1, zone)
         for day in (start.date() + timedelta(days) for days in range(_LONGEST_WAIT_DAYS)):
             if day.month in self.months and self._falls_on(day):
                 earliest = start.time() if day == start.date() else time()
                 if found := self._first_from(earliest):
-                    return int(datetime.combine(day, found.replace(fold=earliest.fold), zone).timestamp()) * 1000 + ms
+                    return int(datetime.combine(day, found.replace(fold=earliest.fold), zone).timestamp())
         return None
 
     def _first_from(self, earliest: time) -> time | None:
@@ -56,6 +61,9 @@ class Schedule:
         if self.days is None and self.weekdays is None:
             return True
         return day.day in (self.days or ()) or weekday in (self.weekdays or ())
+
+
+_second_after = lru_cache(maxsize=256)(Schedule._search)  # many matches may set their timers in one second
 
 
 def _nearest_workday(month: date, wanted: int, length: int) -> int:
