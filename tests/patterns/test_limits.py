@@ -59,6 +59,9 @@ def stored_bytes(cluster):
         (pattern("timer:at(0, 0, *, *, *, 0, '../x')"), "no time zone"),
         (pattern("timer:at(0, 0)"), "takes minutes"),
         (pattern("timer:schedule(period: 1 day)"), "timer:schedule is not supported"),
+        (pattern("every a=A@consume"), "@consume is not supported"),
+        (pattern("timer:interval(-5)"), "expected a period"),
+        (pattern("timer:interval(1e400)"), "10 years"),
         (pattern("every a=A -[5]> B"), "is not supported"),
         (pattern(" -> ".join(["A"] * 100)), "up to 100 parts"),
         (pattern("not (" * 2000 + "A" + ")" * 2000), "up to 100 parts"),
@@ -67,6 +70,9 @@ def stored_bytes(cluster):
         (recognize("measures X.x as x, X.y as x pattern (X)"), "two measures"),
         (recognize("measures X.x as x pattern (X) define Y as Y.x > 1"), "not in the pattern"),
         (recognize("measures sum(X.x + Y.x) as x pattern (X+ Y+)"), "one variable"),
+        (recognize("measures sum(X.x - current_timestamp) as x pattern (X+)"), "inside an aggregate"),
+        (recognize("measures X.x as x pattern (match_recognize_permute(X, Y))"), "permute is not supported"),
+        (recognize("measures X.x as x pattern (X) define X as prev(*)"), "prev takes a value"),
         (recognize("measures prev(X.x) as x pattern (X)"), "only stand in define"),
         (recognize("measures X.x as x after match skip to last row pattern (X)"), "past last row"),
         (recognize("measures X.x as x pattern (X)", "A#time_batch(1 sec)"), "one time window"),
@@ -121,6 +127,11 @@ def test_a_long_run_is_one_partial_match_and_ambiguous_ones_are_thinned_out():
     clauses = "measures X.x as x, count(Y.x) as n pattern (X {} Z) define Z as Z.x = 0"
     assert run(recognize(clauses.format("Y+")), rising) == ([{"x": 1, "n": 2999}], [])
     assert run(recognize(clauses.format("(Y+ | W)*")), rising[-200:]) == ([{"x": 2802, "n": 198}], [])
+
+
+def test_a_filter_tells_a_tag_from_a_field_of_the_same_name():
+    events = [(1, "A", {"x": 1}), (1, "A", {"x": 2}), *[(2, "B", {"a": a}) for a in (1, 2, 3)]]
+    assert run(pattern("[2] a=A -> b=B(a = a.lastOf().x)", "b.a until"), events) == ([{"until": 2}], [])
 
 
 def test_a_definition_reads_the_ends_of_a_repeated_variable():

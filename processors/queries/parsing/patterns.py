@@ -7,7 +7,8 @@ from typing import Any
 from lark import Token, v_args
 
 from processors.expressions.tree import LITERALS, Expr, Position
-from processors.periods import Period
+from processors.expressions.values import MAX_LONG
+from processors.periods import UNITS, Period
 from processors.queries.parsing.base import Builder, at, unsupported, whole
 from processors.queries.parsing.expressions import ExpressionBuilder
 from processors.queries.parsing.pattern_schedules import Part, read_schedule
@@ -46,8 +47,8 @@ def _group(*children: Rows, choice: bool = False) -> Rows:
 class PatternBuilder(ExpressionBuilder):
     partitioning = measures = definitions = definition = delay = Builder.gathered
 
-    def OTHER_TIMER(self, word: Token) -> None:
-        raise unsupported("timer:schedule", at(word))
+    def UNBUILT(self, word: Token) -> None:
+        raise unsupported(word, at(word))
 
     def LIMITED_ARROW(self, arrow: Token) -> None:
         raise unsupported("a limit on ->", at(arrow))
@@ -118,7 +119,7 @@ class PatternBuilder(ExpressionBuilder):
 
     def interval(self, written: Written) -> Term:
         amount, rest = written
-        if amount.op in ("integer", "float") and not amount.value and len(rest) < 2:
+        if amount.op in ("integer", "float") and not amount.value and all(unit.lower() in UNITS for unit in rest):
             return tree.Interval((), amount.position, Duration(Period(0, 0)))
         return tree.Interval((), amount.position, self._duration(written))
 
@@ -129,7 +130,9 @@ class PatternBuilder(ExpressionBuilder):
         amount, rest = written
         line, column = amount.position
         fixed = amount.op in ("integer", "float")
-        number = Token("NUMBER", str(amount.value) if fixed else "1", line=line, column=column)
+        if not fixed and amount.op in (*LITERALS, "negative"):
+            raise amount.mistake("expected a period, as in 30 sec")
+        number = Token("NUMBER", str(min(amount.value, MAX_LONG)) if fixed else "1", line=line, column=column)
         period = self.period(number, *rest or [Token("NAME", "sec")])
         if not fixed and (len(rest) > 1 or period.months):
             raise amount.mistake("a computed period takes one unit, from msec to weeks")

@@ -59,11 +59,11 @@ def _deadline(duration: tree.Duration, known: list[str]) -> rules.Deadline:
     period = duration.period
     if duration.times is None:
         return lambda waits, tags: period.after(waits.now_ms)
-    times = compile_value(Expr("number", (over_tags(duration.times, known),)))
+    times = compile_value(over_tags(duration.times, known))
 
     def computed(waits: Waits, tags: Tags) -> int | None:
         amount = waits.value(times, None, tags)
-        if amount is None or isnan(amount):
+        if type(amount) not in (int, float) or isnan(amount):
             waits.reject("a timer was not set, as its period is not a number")
             return None
         return waits.now_ms + round(float(min(max(amount * period.ms, 1), MAX_TIME_MS)))

@@ -13,7 +13,16 @@ from processors.queries.patterns.offers import Offer, plan_offers
 from processors.queries.patterns.recognizer import Recognizer
 from processors.queries.patterns.recognizing import RecognizeNode
 from processors.queries.patterns.spreading import Places, leading_every, shared_values, ways_to_spread
-from processors.queries.patterns.tags import ANY_KEY, EVENT, TAGS, Filter, compile_test, filters_of, of_event
+from processors.queries.patterns.tags import (
+    ANY_KEY,
+    EVENT,
+    TAGS,
+    Filter,
+    compile_test,
+    filters_of,
+    of_event,
+    without_tag,
+)
 from processors.queries.patterns.variables import Variables
 from processors.queries.placement import Flow, Site, identity
 from processors.queries.syntax import Matcher
@@ -58,7 +67,7 @@ def _plan_pattern(site: Site, root: tree.Term, owner: str, since_ms: int) -> Flo
         for atom, each in zip(atoms, filters, strict=True)
     ]
     node: DeadlineNode | PatternNode
-    if (deadline := _deadline(root)) and (first := atoms[0].tag) and (key := _opening_key(filters[1], first)):
+    if (deadline := _deadline(root)) and (first := atoms[0].tag) and (key := without_tag(filters[1].key(TAGS), first)):
         period_ms, absence = deadline
         offers[0] = dataclasses.replace(offers[0], key=key, takes_null=absence)
         node = DeadlineNode(
@@ -109,14 +118,6 @@ def _deadline(root: tree.Term) -> tuple[int, bool] | None:
             return None
     fixed = duration.period.ms and not (duration.times or duration.period.months)
     return (duration.period.ms, absence) if fixed and atom.tag != leading[1].tag else None
-
-
-def _opening_key(second: Filter, tag: str) -> Expr | None:
-    """The key under which an event of the first atom waits, as a value of that event."""
-    key = second.key(TAGS)
-    if any(part.op == "field" and isinstance(part.value[1][1], int) for part in key.walk()):
-        return None
-    return key.rewritten(lambda part: field(EVENT, *part.value[1][1:]) if part.op == "field" else None)
 
 
 def _shortest_ms(term: tree.Term) -> int:

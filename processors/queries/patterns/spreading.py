@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from processors.expressions.tree import Expr
 from processors.queries.patterns import tree
-from processors.queries.patterns.tags import Filter, over_tags, tags_of, under_tag
+from processors.queries.patterns.tags import Filter, over_tags, tags_of, under_tag, without_tag
 
 Places = list[Expr | None]  # for each atom, that value of its event
 
@@ -29,7 +29,7 @@ def ways_to_spread(root: tree.Term, filters: list[Filter], located_by: tuple[Exp
     elif first.tag:
         linked = [value for each in filters for _, value in each.equalities]
         for value in dict.fromkeys(distinct or linked):
-            own = _untagged(value, first.tag)
+            own = without_tag(value, first.tag)
             if own and (places := _linked(tree.atoms_of(root), filters, own)):
                 yield places
 
@@ -55,16 +55,6 @@ def _linked(atoms: list[tree.Atom], filters: list[Filter], first: Expr) -> Place
             known.add(under_tag(place, atom.tag))
         places.append(place)
     return places
-
-
-def _untagged(value: Expr, tag: str) -> Expr | None:
-    """A value of one tag, as a value of its event."""
-    paths = [part.value[1] for part in value.walk() if part.op == "field"]
-    if not paths or any(path[0] != tag or len(path) < 2 or isinstance(path[1], int) for path in paths):
-        return None
-    if any(part.op == "now" for part in value.walk()):
-        return None
-    return value.rewritten(lambda part: Expr("field", value=(0, part.value[1][1:])) if part.op == "field" else None)
 
 
 def _used_once(atoms: list[tree.Atom]) -> set[str | None]:

@@ -12,6 +12,8 @@ from processors.queries.syntax import Source
 
 EVENT, TAGS = 0, 1
 ANY_KEY = Expr("integer", value=0)
+# Before these, a bare name in a filter is an earlier tag. Elsewhere it is a field of the event.
+_OF_LISTS = (".countOf", ".firstOf", ".lastOf", ".size", ".get")
 
 
 @dataclass(frozen=True)
@@ -69,6 +71,15 @@ def under_tag(expr: Expr, tag: str, side: int = TAGS) -> Expr:
     return expr.rewritten(lambda part: field(side, tag, *part.value[1]) if part.op == "field" else None)
 
 
+def without_tag(expr: Expr, tag: str) -> Expr | None:
+    """The reverse, if it reads nothing but the fields of that tag."""
+    for part in expr.walk():
+        path = part.value[1] if part.op == "field" else (tag, "")
+        if part.op == "now" or path[0] != tag or len(path) < 2 or isinstance(path[1], int):
+            return None
+    return expr.rewritten(lambda part: field(EVENT, *part.value[1][1:]) if part.op == "field" else None)
+
+
 def compile_value(expr: Expr) -> Function:
     code = Code()
     return code.function("e0, e1, now_ms", [f"return {code.value(expr)}"])
@@ -83,6 +94,9 @@ def _filter(atom: Atom, earlier: set[str], every_tag: list[str]) -> Filter:
     source = atom.source
 
     def resolved(part: Expr) -> Expr | None:
+        if part.op == "java" and part.value in _OF_LISTS and part.args[0] in [field(EVENT, tag) for tag in earlier]:
+            others = (arg.rewritten(resolved) for arg in part.args[1:])
+            return dataclasses.replace(part, args=(field(TAGS, *part.args[0].value[1]), *others))
         if part.op != "field" or len(path := part.value[1]) == 1:
             return None
         if path[0] in earlier or (path[0] == atom.tag and isinstance(path[1], int)):

@@ -96,7 +96,7 @@ class Variables:
         counts = [arg.value for arg in call.args if arg.op == "integer"]
         values = [arg for arg in call.args if arg.op != "integer"]
         back += counts[0] if counts else 1
-        if len(values) != 1 or len(counts) > 1 or back > MAX_LOOK_BACK:
+        if len(values) != 1 or values[0].op == "*all" or len(counts) > 1 or back > MAX_LOOK_BACK:
             raise call.mistake(f"prev takes a value and optionally a count up to {MAX_LOOK_BACK}, as in prev(B.x, 2)")
         self.look_back = max(self.look_back, back)
         return self._bind(values[0], back)
@@ -121,6 +121,8 @@ class Variables:
         readings = [self._readings[side] for side in part.sides()]
         if len(readings) > 1 or any(each.kind == "nth" and each.index != _LAST for each in readings):
             raise part.mistake("an aggregate takes the fields of one variable, without an index, as in sum(B.x)")
+        if any(each.op == "now" for each in part.walk()):
+            raise part.mistake("current_timestamp cannot stand inside an aggregate of measures")
         variable = readings[0].variable if readings else None
         return self._read(Reading("aggregate", variable, aggregate=part.alone()), (), part)
 
