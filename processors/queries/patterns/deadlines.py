@@ -28,7 +28,7 @@ from schemas.limits import MIB
 YOUNG_BYTES = 4 * MIB  # of the journal's end, whose As are in memory
 UNSAVED_ROWS = 65_536
 
-Waiting = list[Any]  # an A's offered row. Its event is None once it waits no more
+Waiting = list[Any]  # an A's offered row. Its event is None once a B has ended it, and its key once a B was too late
 
 
 @dataclass(kw_only=True)
@@ -123,6 +123,7 @@ class _Deadlines(Operator):
         matches: list[Row] = []
 
         def meets(earlier: Any) -> bool:
+            """Of the B in hand."""
             try:
                 return not test or bool(test(event, {first: earlier}, stamp >> SHIFT))
             except BadValue as error:
@@ -134,12 +135,16 @@ class _Deadlines(Operator):
                 too_old = (stamp | LOW) - span
                 recorded = False
                 if ends in shelved:
-                    for earlier in shelf.take(ends, shelved[ends], too_old, meets if test else None):
+                    bag = shelved[ends] if test else shelved.pop(ends)
+                    for earlier in shelf.take(ends, bag, too_old, meets if test else None):
                         recorded = True
                         if pairs:
                             matches.append((stamp, {first: earlier, second: event} if second else {first: earlier}))
                 for row in young.pop(ends, ()):
-                    if row[0] <= too_old or (test and not meets(row[2])):
+                    if row[0] <= too_old:
+                        row[3] = None  # the step's end will find it in its queue
+                        continue
+                    if test and not meets(row[2]):
                         young.setdefault(ends, []).append(row)
                         continue
                     if pairs:
@@ -167,10 +172,9 @@ class _Deadlines(Operator):
             queue.popleft()
             if row[2] is not None:
                 rows.append(row)
-                if len(held := young[row[3]]) > 1:
+                if row[3] is not None and len(held := young.pop(row[3])) > 1:
                     del held[0]
-                else:
-                    del young[row[3]]
+                    young[row[3]] = held
         return rows
 
     def _still_waiting(self) -> list[Waiting]:
