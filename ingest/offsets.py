@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from confluent_kafka import IsolationLevel, KafkaException, TopicPartition
-from confluent_kafka.admin import AdminClient, OffsetSpec
+from confluent_kafka.admin import OffsetSpec
 
 from schemas.cluster import Cluster
 from schemas.errors import Unavailable
@@ -23,7 +23,7 @@ class Offsets:
     """Has its own connections: on a consumer's, a look-up would wait behind a long fetch."""
 
     def __init__(self, cluster: Cluster) -> None:
-        self._client = AdminClient(cluster.client_config(), logger=_log)
+        self._client = cluster.admin(_log)
         self._known_topic = cluster.topics.catalog
         self._refreshes: dict[str | None, asyncio.Task[None]] = {}
 

@@ -15,27 +15,27 @@ _log = logging.getLogger(__name__)
 _DELIVERY_TIMEOUT_MS = 3000  # the client looks for overdue records once a second, so a failure may take one more
 _CONNECT_TIMEOUT_S = 15.0
 _POLL_S = 0.2
+_SETTINGS = {
+    "acks": "all",
+    "enable.idempotence": True,
+    "compression.type": "lz4",
+    "linger.ms": 0,  # callers batch for themselves
+    # A broker serves a connection's requests one by one, so more would only queue there and never be joined.
+    "max.in.flight.requests.per.connection": 2,
+    "message.timeout.ms": _DELIVERY_TIMEOUT_MS,
+}
 
 
 class AsyncProducer:
     """Records for one partition reach it in the order of the calls to `send`."""
 
     def __init__(self, cluster: Cluster) -> None:
-        self._config = cluster.client_config() | {
-            "acks": "all",
-            "enable.idempotence": True,
-            "compression.type": "lz4",
-            "linger.ms": 0,  # callers batch for themselves
-            # A broker serves a connection's requests one by one, so more would only queue there and never be joined.
-            "max.in.flight.requests.per.connection": 2,
-            "message.timeout.ms": _DELIVERY_TIMEOUT_MS,
-            "logger": _log,
-        }
+        self._cluster = cluster
         self._closing = threading.Event()
 
     async def __aenter__(self) -> Self:
         self._loop = asyncio.get_running_loop()
-        self._client = Producer(self._config)
+        self._client = self._cluster.producer(_log, _SETTINGS)
         self._thread = threading.Thread(target=self._serve_reports, name="kafka-producer", daemon=True)
         self._thread.start()
         return self
@@ -73,7 +73,7 @@ class AsyncProducer:
             except KafkaException as error:
                 # Only a fatal error is raised here: the client lost track of its sequence numbers and is spent.
                 _log.error("Replacing the Kafka producer: %s", error.args[0].str())
-                spent, self._client = self._client, Producer(self._config)
+                spent, self._client = self._client, self._cluster.producer(_log, _SETTINGS)
                 _fail_outstanding(spent)
         _fail_outstanding(self._client)
 

@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Self
 
-from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, Message, TopicPartition
+from confluent_kafka import OFFSET_BEGINNING, KafkaError, Message, TopicPartition
 
 from ingest.offsets import LOOKUP_TIMEOUT_S, Offsets
 from schemas.cluster import Cluster
@@ -79,16 +79,12 @@ class Tail(ABC):
             return (await self._offsets.ends(self._topic, 1))[0]
 
     def _follow(self, loop: asyncio.AbstractEventLoop) -> None:
-        consumer = Consumer(
-            self._cluster.client_config()
-            | {
-                "group.id": f"{self._cluster.topics.prefix}.readers",  # the client wants one; it is never joined
-                "enable.auto.commit": False,
-                "enable.partition.eof": True,
+        consumer = self._cluster.reader(
+            _log,
+            {
                 "auto.offset.reset": "earliest",
                 "fetch.error.backoff.ms": 50,
-                "logger": _log,
-            }
+            },
         )
         consumer.assign([TopicPartition(self._topic, 0, OFFSET_BEGINNING)])
         while not self._closing.is_set():

@@ -42,6 +42,11 @@ class Topics:
     def archiver_group(self) -> str:
         return f"{self.prefix}.archivers"
 
+    @property
+    def reader_group(self) -> str:
+        """Never joined, but a consumer has to name a group."""
+        return f"{self.prefix}.readers"
+
     def transactional_id(self, partition: int) -> str:
         return f"{self.prefix}.partition-{partition}"
 

@@ -7,12 +7,13 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from confluent_kafka import OFFSET_END, KafkaError, KafkaException, TopicPartition
-from confluent_kafka.admin import AdminClient, AlterConfigOpType, ConfigEntry, ConfigResource, ResourceType
+from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource, ResourceType
 from confluent_kafka.cimpl import NewTopic
 
 from schemas.cluster import Cluster
 from schemas.errors import Refusal, Unavailable
 from schemas.limits import MAX_PARTITIONS, MAX_RECORD_BYTES, MIB, NAME_PATTERN
+from services.kafka_access import logged_in
 
 DEFAULT_PARTITIONS = 8
 
@@ -122,8 +123,7 @@ def empty_app_topics(cluster: Cluster, app: str) -> None:
 
 class _Admin:
     def __init__(self, cluster: Cluster, timeout_s: float) -> None:
-        # Failures are reported by the exception, in one line.
-        self._client = AdminClient(cluster.client_config() | {"log_level": 2})
+        self._client = logged_in(cluster, timeout_s)
         self._timeout_s = timeout_s
 
     def ensure(self, topics: Mapping[str, _Settings], partitions: int) -> None:

@@ -4,6 +4,7 @@ import os
 import ssl
 from pathlib import Path
 
+from schemas.kafka_security import load_identity
 from services.failure import Failure
 
 _TRUST_SETTINGS = ("HEADRACE_TLS_CA", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE")
@@ -15,17 +16,9 @@ def server_context(certificate: Path | None, key: Path | None) -> ssl.SSLContext
         if key is not None:
             raise Failure("--tls-key needs --tls-cert")
         return None
-
-    def refuse_password() -> str:
-        raise Failure(f"the TLS key in {key or certificate} is encrypted; give one without a password")
-
     context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
     context.minimum_version = ssl.TLSVersion.TLSv1_2
-    try:
-        context.load_cert_chain(certificate, key, refuse_password)
-    except OSError as error:
-        files = f"{certificate} and {key}" if key else certificate
-        raise Failure(f"no PEM certificate with its private key in {files}: {error.strerror}") from None
+    load_identity(context, certificate, key)
     return context
 
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import msgspec
-from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
+from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition
 
 from ingest.results.merge import EarliestRows, Row
 from schemas.cluster import Cluster
@@ -38,13 +38,9 @@ class Scanner:
     """A consumer that serves one page at a time, of any topics."""
 
     def __init__(self, cluster: Cluster) -> None:
-        self._consumer = Consumer(
-            cluster.client_config()
-            | {
-                "group.id": f"{cluster.topics.prefix}.readers",  # the client wants one; it is never joined
-                "isolation.level": "read_committed",
-                "enable.auto.commit": False,
-                "enable.partition.eof": True,
+        self._consumer = cluster.reader(
+            _log,
+            {
                 "auto.offset.reset": "earliest",  # for a cursor that retention has overtaken
                 # The next page's fetch waits for this page's last one.
                 "fetch.wait.max.ms": 5,
@@ -53,8 +49,7 @@ class Scanner:
                 "fetch.max.bytes": MAX_RECORD_BYTES,
                 "max.partition.fetch.bytes": 64 * 1024,
                 "queued.max.messages.kbytes": 1024,
-                "logger": _log,
-            }
+            },
         )
 
     def close(self) -> None:

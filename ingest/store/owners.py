@@ -10,7 +10,6 @@ from typing import Self
 import aiohttp
 import msgspec
 from confluent_kafka import KafkaException
-from confluent_kafka.admin import AdminClient
 
 from ingest.catalog import CatalogView
 from ingest.offsets import LOOKUP_TIMEOUT_S, Offsets
@@ -34,7 +33,7 @@ class Owners:
         self._partitions = partitions
         self._catalog = catalog
         self._offsets = Offsets(cluster)
-        self._admin = AdminClient(cluster.client_config(), logger=_log)
+        self._admin = cluster.admin(_log)
         self._urls: dict[int, str] = {}
         self._refreshing = asyncio.Lock()
 

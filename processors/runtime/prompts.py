@@ -4,8 +4,6 @@ import logging
 from collections import defaultdict
 from dataclasses import dataclass
 
-from confluent_kafka import Producer
-
 from processors.partition.engine import Need
 from schemas.cluster import Cluster
 from schemas.envelope import Tick
@@ -50,8 +48,7 @@ class Ticker:
 
     def __init__(self, cluster: Cluster) -> None:
         self._topic = cluster.topics.events
-        settings = {"linger.ms": 2, "message.timeout.ms": _LAST_REPEAT_MS, "logger": log}
-        self._producer = Producer(cluster.client_config() | settings)
+        self._producer = cluster.producer(log, {"linger.ms": 2, "message.timeout.ms": _LAST_REPEAT_MS})
 
     def prompt(self, needs: list[tuple[int, Need]]) -> None:
         """Takes each need with the partition that has it."""

@@ -7,7 +7,7 @@ from contextlib import closing
 from dataclasses import dataclass
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, TopicCollection, TopicPartition
-from confluent_kafka.admin import AdminClient, ConfigResource, ResourceType
+from confluent_kafka.admin import ConfigResource, ResourceType
 
 from processors.entities.recovery import with_indexes
 from processors.runtime.clock import now_ms
@@ -28,7 +28,7 @@ class Changelog:
 
 
 def describe_changelog(cluster: Cluster) -> Changelog:
-    admin, topic = AdminClient(cluster.client_config(), logger=log), cluster.topics.changelog
+    admin, topic = cluster.admin(log), cluster.topics.changelog
     admin.list_topics(topic, timeout=_TIMEOUT_S)
     description = admin.describe_topics(TopicCollection([topic]), request_timeout=_TIMEOUT_S)[topic].result()
     resource = ConfigResource(ResourceType.TOPIC, topic)
@@ -78,17 +78,12 @@ def _can_catch_up(mark: DiskMark, changelog: Changelog, end: int) -> bool:
 
 
 def _reader(cluster: Cluster) -> Consumer:
-    return Consumer(
-        cluster.client_config()
-        | {
-            "group.id": f"{cluster.topics.prefix}.readers",  # the client wants one; it is never joined
-            "isolation.level": "read_committed",
-            "enable.auto.commit": False,
-            "enable.partition.eof": True,
+    return cluster.reader(
+        log,
+        {
             "auto.offset.reset": "error",
             "fetch.wait.max.ms": 10,
             "fetch.queue.backoff.ms": 10,
             "queued.max.messages.kbytes": 8192,
-            "logger": log,
-        }
+        },
     )

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Callable
 from typing import Any
 
-from confluent_kafka import KafkaError, Message, Producer
+from confluent_kafka import KafkaError, Message
 
 from processors.effects import Results
 from processors.partition.checkpoint import Commit
@@ -21,17 +21,16 @@ class Writer:
     def __init__(self, cluster: Cluster, partition: int) -> None:
         self._topics = cluster.topics
         self._partition = partition
-        self._producer = Producer(
-            cluster.client_config()
-            | {
+        self._producer = cluster.producer(
+            log,
+            {
                 "transactional.id": cluster.topics.transactional_id(partition),
                 "transaction.timeout.ms": _TIMEOUT_S * 1000,
                 "compression.type": "lz4",
                 "linger.ms": 1000,  # the commit sends everything
                 "queue.buffering.max.messages": 0,  # no limit: the engine bounds a commit
                 "retry.backoff.ms": 10,
-                "logger": log,
-            }
+            },
         )
 
     def fence(self) -> None:

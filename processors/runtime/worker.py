@@ -12,6 +12,7 @@ from typing import Any, cast
 from faust.types import TP
 
 from processors.runtime import metrics
+from processors.runtime.credentials import faust_credentials
 from processors.runtime.faust_hooks import App, BatchSchema, Store
 from processors.runtime.feed import Batch, Feed
 from processors.runtime.owner import Owner, Shared
@@ -211,6 +212,7 @@ def _faust_app(settings: Settings, feed: Feed) -> App:
         feed,
         settings.data_dir,
         broker=[f"kafka://{server.strip()}" for server in settings.cluster.bootstrap.split(",")],
+        broker_credentials=faust_credentials(settings.cluster.security),
         canonical_url=settings.url,
         broker_client_id=WORKER_CLIENT_ID + settings.url,
         broker_session_timeout=session_s,

@@ -5,7 +5,7 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
+from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition
 
 from schemas.cluster import Cluster
 from schemas.errors import UnknownFormat
@@ -43,18 +43,16 @@ class Archiver:
         self._trouble: str | None = None
         self._complain_at = self._check_idle_at = 0.0
         self._threads = ThreadPoolExecutor(_SAVING_THREADS)
-        self._reader = Consumer(
-            cluster.client_config()
-            | {
-                "group.id": f"{cluster.topics.prefix}.readers",  # the client wants one; it is never joined
-                "enable.auto.commit": False,
+        self._reader = cluster.reader(
+            log,
+            {
+                "enable.partition.eof": False,
                 "auto.offset.reset": "error",
                 "fetch.wait.max.ms": 100,
                 "fetch.queue.backoff.ms": 10,
                 "fetch.max.bytes": 9 * MIB,
                 "queued.max.messages.kbytes": 8192,
-                "logger": log,
-            }
+            },
         )
 
     @property

@@ -5,7 +5,6 @@ import logging
 from collections.abc import Mapping
 
 from confluent_kafka import OFFSET_END, Consumer, KafkaException, TopicCollection, TopicPartition
-from confluent_kafka.admin import AdminClient
 
 from schemas.cluster import Cluster
 
@@ -20,18 +19,16 @@ class Group:
     def __init__(self, cluster: Cluster, name: str, instance: str | None, session_timeout_ms: int) -> None:
         self.partitions: frozenset[int] | None = None  # None until it has joined
         self._topic = cluster.topics.events
-        self._admin = AdminClient(cluster.client_config(), logger=log)
-        self._member = Consumer(
-            cluster.client_config()
-            | ({"group.instance.id": instance} if instance else {})
+        self._admin = cluster.admin(log)
+        self._member = cluster.consumer(
+            log,
+            name,
+            ({"group.instance.id": instance} if instance else {})
             | {
-                "group.id": name,
-                "enable.auto.commit": False,
                 "partition.assignment.strategy": "cooperative-sticky",
                 "session.timeout.ms": session_timeout_ms,
                 "heartbeat.interval.ms": min(1000, session_timeout_ms // 3),
-                "logger": log,
-            }
+            },
         )
         self._member.subscribe([self._topic], on_assign=self._gain, on_revoke=self._lose)
 

@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from schemas.kafka_security import KafkaSecurity
 from schemas.limits import MAX_TIME_MS
 from services.arguments.common import (
     DATA_DIR,
@@ -21,6 +22,7 @@ from services.arguments.common import (
     commands,
     flag,
 )
+from services.arguments.kafka_security import with_kafka_security
 from services.ports import LOOPBACK
 
 ARCHIVE = str(DATA_DIR / "archive")
@@ -33,7 +35,9 @@ commands.add_typer(archive_commands, name="archive")
 
 
 @commands.command()
+@with_kafka_security
 def archiver(
+    security: KafkaSecurity,
     archive: Archive = ARCHIVE,
     kafka: Kafka = KAFKA,
     prefix: Prefix = PREFIX,
@@ -51,7 +55,8 @@ def archiver(
     """Write every accepted event to the archive, for a share of the partitions."""
     from services.commands.roles import cluster_at, run_archiver_role
 
-    run_archiver_role(cluster_at(kafka, prefix), partitions, archive, host, port, group, instance, session_timeout_ms)
+    cluster = cluster_at(kafka, prefix, security)
+    run_archiver_role(cluster, partitions, archive, host, port, group, instance, session_timeout_ms)
 
 
 @archive_commands.command()

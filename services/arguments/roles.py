@@ -3,6 +3,7 @@
 from typing import Annotated
 
 from schemas.catalog import DEFAULT_APP
+from schemas.kafka_security import KafkaSecurity
 from schemas.limits import EVENT_API_BATCH
 from services.arguments.common import (
     DATA_DIR,
@@ -21,13 +22,16 @@ from services.arguments.common import (
     commands,
     flag,
 )
+from services.arguments.kafka_security import with_kafka_security
 from services.arguments.norikra import NorikraApp, NorikraHost, NorikraHttpPort, NorikraNames, NorikraPort
 from services.norikra_ports import NorikraPorts
 from services.ports import LOOPBACK
 
 
 @commands.command()
+@with_kafka_security
 def gateway(
+    security: KafkaSecurity,
     kafka: Kafka = KAFKA,
     prefix: Prefix = PREFIX,
     partitions: Partitions = None,
@@ -50,13 +54,15 @@ def gateway(
     from services.commands.roles import cluster_at, run_gateway_role
     from services.tls import server_context
 
-    cluster, tls = cluster_at(kafka, prefix), server_context(tls_cert, tls_key)
+    cluster, tls = cluster_at(kafka, prefix, security), server_context(tls_cert, tls_key)
     norikra = NorikraPorts(norikra_host, norikra_port, norikra_http_port, norikra_app, norikra_names or [])
     run_gateway_role(cluster, partitions, host, port, linger_ms, max_batch, worker_ports or [], tls, norikra)
 
 
 @commands.command()
+@with_kafka_security
 def worker(
+    security: KafkaSecurity,
     kafka: Kafka = KAFKA,
     prefix: Prefix = PREFIX,
     partitions: Partitions = None,
@@ -74,5 +80,5 @@ def worker(
     """Run the queries for a share of the partitions."""
     from services.commands.roles import cluster_at, run_worker_role
 
-    cluster = cluster_at(kafka, prefix)
+    cluster = cluster_at(kafka, prefix, security)
     run_worker_role(cluster, partitions, data_dir, host, port, advertised_host, commit_interval_ms, session_timeout_ms)

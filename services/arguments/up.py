@@ -3,6 +3,7 @@
 from typing import Annotated
 
 from schemas.catalog import DEFAULT_APP
+from schemas.kafka_security import KafkaSecurity
 from schemas.limits import EVENT_API_BATCH, MAX_PARTITIONS
 from services.arguments.common import (
     DATA_DIR,
@@ -20,13 +21,16 @@ from services.arguments.common import (
     commands,
     flag,
 )
+from services.arguments.kafka_security import with_kafka_security
 from services.arguments.norikra import NorikraApp, NorikraHost, NorikraHttpPort, NorikraNames, NorikraPort
 from services.norikra_ports import NorikraPorts
 from services.ports import LOOPBACK
 
 
 @commands.command()
+@with_kafka_security
 def up(
+    security: KafkaSecurity,
     data_dir: DataDir = DATA_DIR,
     port: Port = GATEWAY_PORT,
     host: Host = LOOPBACK,
@@ -69,5 +73,6 @@ def up(
             NorikraPorts(norikra_host, norikra_port, norikra_http_port, norikra_app, norikra_names or []),
             tls_cert,
             tls_key,
+            security,
         )
     )

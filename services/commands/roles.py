@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from schemas.cluster import Cluster
+from schemas.kafka_security import KafkaSecurity
 from schemas.topics import Topics
 from services.admin_key import ADMIN_KEY_SETTING
 from services.failure import Failure
@@ -28,8 +29,8 @@ def topics_named(prefix: str) -> Topics:
     return Topics(prefix)
 
 
-def cluster_at(bootstrap: str, prefix: str) -> Cluster:
-    return Cluster(bootstrap, topics_named(prefix))
+def cluster_at(bootstrap: str, prefix: str, security: KafkaSecurity) -> Cluster:
+    return Cluster(bootstrap, topics_named(prefix), security)
 
 
 def run_gateway_role(

@@ -7,14 +7,16 @@ import sys
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from http.client import HTTPConnection, HTTPException, HTTPSConnection
 from pathlib import Path
 
 from schemas.cluster import Cluster
+from schemas.kafka_security import KafkaSecurity
 from services.admin_key import ADMIN_KEY_SETTING, kept_admin_key
 from services.archive.store import check_address
+from services.arguments.kafka_security import as_environment
 from services.commands.roles import topics_named
 from services.failure import Failure
 from services.folders import exclusive_use
@@ -48,6 +50,7 @@ class Plan:
     norikra: NorikraPorts
     tls_cert: Path | None = None
     tls_key: Path | None = None
+    security: KafkaSecurity = field(default_factory=KafkaSecurity)
 
     @property
     def url(self) -> str:
@@ -93,13 +96,15 @@ def running_stack(plan: Plan) -> Iterator[Stack]:
                 require_free(LOOPBACK, plan.archiver_port, "the archiver (--archiver-port, HEADRACE_ARCHIVER_PORT)")
         broker = None
         if plan.kafka is None:
+            if plan.security != KafkaSecurity():
+                raise Failure("the Kafka security settings need --kafka: the local Kafka has no TLS and no users")
             if plan.kafka_port == plan.port:
                 raise Failure("--port and --kafka-port must differ")
             require_free(LOOPBACK, plan.kafka_port, "Kafka (--kafka-port, HEADRACE_KAFKA_PORT)")
             broker = LocalKafka(plan.data_dir / "kafka", plan.kafka_port)
             print(f"Starting Kafka on {broker.bootstrap}, with data in {plan.data_dir}", flush=True)
             cleanup.enter_context(broker)
-        cluster = Cluster(broker.bootstrap if broker else str(plan.kafka), topics)
+        cluster = Cluster(broker.bootstrap if broker else str(plan.kafka), topics, plan.security)
         partitions = ensure_topics(cluster, plan.partitions)
 
         admin_key = os.environ.get(ADMIN_KEY_SETTING)
@@ -127,13 +132,16 @@ def _roles(plan: Plan, shared: Flags, ports: list[int], admin_key: str) -> tuple
     workers = []
     for number, port in enumerate(ports, 1):
         own = [("data-dir", plan.data_dir / f"worker-{number}"), ("host", LOOPBACK), ("port", port)]
-        workers.append(Supervised(f"Worker {number}", headrace_command("worker", [*shared, *own])))
+        workers.append(_role(plan, f"Worker {number}", "worker", [*shared, *own], {}))
     own = [("host", plan.host), ("port", plan.port), ("max-batch", plan.max_batch), *plan.norikra.flags()]
     own += [("worker-port", port) for port in ports]
     own += [(name, file) for name, file in (("tls-cert", plan.tls_cert), ("tls-key", plan.tls_key)) if file]
-    # The key travels in the environment, since any user can read a command line.
-    gateway = Supervised("The gateway", headrace_command("gateway", [*shared, *own]), {ADMIN_KEY_SETTING: admin_key})
-    return gateway, workers
+    return _role(plan, "The gateway", "gateway", [*shared, *own], {ADMIN_KEY_SETTING: admin_key}), workers
+
+
+def _role(plan: Plan, name: str, role: str, flags: Flags, secrets: dict[str, str]) -> Supervised:
+    """Secrets travel in the environment, since any user can read a command line."""
+    return Supervised(name, headrace_command(role, flags), as_environment(plan.security) | secrets)
 
 
 def _archiver(plan: Plan, shared: Flags, archive: str, port: int) -> Supervised:
@@ -142,7 +150,7 @@ def _archiver(plan: Plan, shared: Flags, archive: str, port: int) -> Supervised:
     print(f"Archiving to {place}; its lag is at http://{LOOPBACK}:{port}/metrics", flush=True)
     instance = hashlib.sha256(os.fsencode(f"{socket.gethostname()}:{plan.data_dir.resolve()}")).hexdigest()[:16]
     own = [("host", LOOPBACK), ("port", port), ("instance", f"up-{instance}")]
-    return Supervised("The archiver", headrace_command("archiver", [*shared, *own]), {"HEADRACE_ARCHIVE": archive})
+    return _role(plan, "The archiver", "archiver", [*shared, *own], {"HEADRACE_ARCHIVE": archive})
 
 
 def _wait_until_ready(stack: Stack, plan: Plan) -> None:

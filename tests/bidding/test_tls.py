@@ -4,6 +4,7 @@ import subprocess
 import pytest
 import requests
 
+from schemas.errors import Refusal
 from services.failure import Failure
 from services.tls import server_context
 from tests.bidding.samples import event
@@ -52,7 +53,7 @@ def test_up_and_the_commands_speak_tls_1_2_or_later_and_nothing_else(kafka, topi
 
 def test_a_missing_half_is_named(pem):
     certificate, key = pem
-    with pytest.raises(Failure, match="private key in"):
+    with pytest.raises(Refusal, match="private key in"):
         server_context(certificate, None)
     with pytest.raises(Failure, match="needs --tls-cert"):
         server_context(None, key)
