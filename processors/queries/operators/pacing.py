@@ -173,9 +173,13 @@ class Snapshot(_Roster):
         self._listed.load_to_edit(keys := latest_of(updates))
         records = self._listed.records
         for row in updates:
-            records[row[2]][0] += (row[1] > 0) - (row[1] < 0)
+            record = records[row[2]]
+            if row[1] > 0:
+                record[0] += 1
+            elif row[1] and record[0]:  # an outer join's old rows need not mirror its new ones
+                record[0] -= 1
         for key in keys:
-            if records[key][0] <= 0 or records[key][1] is None:
+            if not records[key][0]:
                 self._listed.take(key)
 
     def _to_hold(self, updates: list[Row]) -> list[Row]:
