@@ -41,13 +41,16 @@ class Table:
         self._dirty.update(keys)
 
     def get(self, key: Hashable) -> Record:
-        if key not in self.records:
-            self.load((key,))
-        return self.records[key]
+        if (record := self.records.get(key)) is None:
+            packed = None if self._complete else self._state.get(self._prefix + encode(key))
+            if packed is None:
+                self._unstored.add(key)
+            record = self.records[key] = self._new() if packed is None else decode(packed)
+        return record
 
     def edit(self, key: Hashable) -> Record:
         self._dirty.add(key)
-        return self.get(key)
+        return self.records.get(key) or self.get(key)
 
     def create(self, key: Hashable, record: Record) -> None:
         """Put a record under a key that is known to have none, which saves a read."""

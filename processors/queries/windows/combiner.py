@@ -95,6 +95,9 @@ class _Combiner(Operator):
     def step(self, flows: Flows, frontier: int) -> None:
         flows[self._node.id] = self._updates = []
         self._position = self._context.frontier
+        for each, holder in zip(self._node.inputs, self._holders, strict=True):
+            if len(rows := flows[each.flow]) > 1 and holder.spec.windows:
+                holder.read_ahead(rows)
         has_timers = bool(self._timed or self._cadence)
         for stamp, arrivals in self._moments(flows):
             if has_timers:

@@ -1,12 +1,14 @@
 """One stream's chain of windows: takes events and timers, and says which events enter and leave."""
 
 from collections.abc import Callable, Hashable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 from processors.expressions.code import Code, Function
 from processors.expressions.ranking import PAGE_VALUES, new_page, tally
 from processors.expressions.tree import NULL
+from processors.expressions.values import BadValue
 from processors.queries.operators.base import Context, durable_prefix
 from processors.queries.scope import BATCHES
 from processors.queries.syntax import Window
@@ -25,7 +27,7 @@ from processors.queries.windows.rules import (
     Storage,
     key_of,
 )
-from processors.stamps import start_of, time_of
+from processors.stamps import Row, start_of, time_of
 from processors.state.log import STEP_ROWS
 from processors.state.ordered import ascending, counted_back, drained, new_ranking
 from processors.state.table import Record, Table
@@ -83,6 +85,14 @@ class Holder:
                 (group := self._groups.edit(None))[_CLOCK], max(spec.since_ms, time_of(context.frontier))
             )
             self._follow_clock(group, None)
+
+    def read_ahead(self, rows: list[Row]) -> None:
+        """Many keys are far cheaper to read in one go."""
+        with suppress(BadValue):  # `arrive` reports it
+            marks = [self.spec.marks(event, time_of(stamp)) for stamp, event in rows]
+            self._groups.load(keys := {each[0] for each in marks})
+            for rule in self._rules:
+                rule.read_ahead([self._groups.records[key] for key in keys], marks)
 
     def arrive(self, stamp: int, event: Event) -> Change | None:
         """Raises `BadValue` before it changes anything. What leaves can still be read, until it is discarded."""
@@ -210,8 +220,9 @@ class Holder:
         return entries
 
     def _removed(self, group: Record, numbers: list[int], in_order: bool = True) -> list[Entry]:
-        self.entries.load(numbers)
-        entries = list(map(self.entries.get, dict.fromkeys(numbers)))
+        if len(numbers) > 1:
+            self.entries.load(numbers := list(dict.fromkeys(numbers)))
+        entries = list(map(self.entries.get, numbers))
         group[COUNT] -= len(entries)
         for entry in entries:
             if self._ordered and in_order:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
-from itertools import takewhile
+from itertools import islice, takewhile
 from typing import Any
 
 from processors.expressions.ranking import tally
@@ -58,6 +58,9 @@ class Rule:
     def new_slot(self) -> Any:
         return None
 
+    def read_ahead(self, groups: list[Record], marks: list[list[Any]]) -> None:
+        """Load at once what the events with these marks will probably need."""
+
     def admits(self, group: Record, entry: Entry) -> bool:
         return True
 
@@ -80,6 +83,11 @@ class KeepAll(Rule):
 
 
 class Length(Rule):
+    def read_ahead(self, groups: list[Record], marks: list[list[Any]]) -> None:
+        pages, each = self._storage.pages, len(marks) // len(groups)
+        oldest = (islice(ascending(group[ORDER], pages), max(group[COUNT] + each - self._size, 0)) for group in groups)
+        self._storage.entries.load([number for numbers in oldest for number in numbers])
+
     def add(self, group: Record, entry: Entry) -> list[int]:
         return [group[ORDER][0][0]] if group[COUNT] > self._size else []
 
@@ -154,6 +162,7 @@ class ExternallyTimed(Rule):
 
 class Unique(Rule):
     ordered = False
+    replaces = True
 
     def __init__(self, window: Window, number: int, storage: Storage) -> None:
         super().__init__(window, number, storage)
@@ -162,6 +171,11 @@ class Unique(Rule):
     @staticmethod
     def reads(window: Window, group: tuple[Expr, ...]) -> Expr:
         return key_of((*group, *(key.expr for key in window.keys)))
+
+    def read_ahead(self, groups: list[Record], marks: list[list[Any]]) -> None:
+        self._owners.load(keys := {each[self._mark] for each in marks})
+        if self.replaces:
+            self._storage.entries.load([number for key in keys for number in self._owners.records[key]])
 
     def add(self, group: Record, entry: Entry) -> list[int]:
         owner = self._owners.edit(entry[MARKS][self._mark])
@@ -174,6 +188,8 @@ class Unique(Rule):
 
 
 class FirstUnique(Unique):
+    replaces = False
+
     def admits(self, group: Record, entry: Entry) -> bool:
         return not self._owners.get(entry[MARKS][self._mark])
 
