@@ -7,7 +7,9 @@ placeholder, which becomes a constant node of the syntax tree.
 import ast
 import copy
 from collections.abc import Callable, Iterable, Mapping
+from functools import lru_cache
 from itertools import count
+from types import CodeType
 from typing import Any
 
 from processors.expressions import collecting, java, moments, plugins, ranking, regexes, sorted_values, text, values
@@ -171,10 +173,10 @@ class Code:
 
     def function(self, parameters: str, body: Iterable[str], library: Mapping[str, Any] | None = None) -> Function:
         """`library` holds further names for the body to use."""
-        module = ast.parse("\n".join([f"def generated({parameters}):", *indented(body)]))
-        module = ast.fix_missing_locations(_Constants(self._constants).visit(module))
+        source = "\n".join([f"def generated({parameters}):", *indented(body)])
+        compiled = _compiled(source, tuple(self._constants.items()), repr(self._constants))
         defined: dict[str, Function] = {}
-        exec(compile(module, "<statement>", "exec"), _LIBRARY | dict(library) if library else _LIBRARY, defined)
+        exec(compiled, _LIBRARY | dict(library) if library else _LIBRARY, defined)
         return defined["generated"]
 
     def _listed(self, expr: Expr) -> str:
@@ -218,6 +220,13 @@ class Code:
     def _branches(self, args: tuple[Expr, ...], test: Callable[[Expr], str]) -> str:
         pairs = zip(args[:-1:2], args[1::2], strict=True)
         return f"({''.join(f'{self.value(then)} if {test(when)} else ' for when, then in pairs)}{self.value(args[-1])})"
+
+
+@lru_cache(maxsize=8192)
+def _compiled(source: str, constants: tuple[tuple[str, Any], ...], spelled: str) -> CodeType:
+    """Every change plans all of an app's statements again. The spelling tells 1 from 1.0 and true."""
+    module = ast.fix_missing_locations(_Constants(dict(constants)).visit(ast.parse(source)))
+    return compile(module, "<statement>", "exec")
 
 
 class _Constants(ast.NodeTransformer):

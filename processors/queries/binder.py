@@ -70,7 +70,8 @@ class Bound:
 
 
 def bind(statement: Statement, streams: Mapping[str, Stream]) -> Bound:
-    _check_sources(statement)
+    reads = streams_read(statement)
+    _check_sources(statement, reads)
     scope = Scope(statement.sources, streams)
     sources = tuple(
         dataclasses.replace(scope.source(source), on=source.on and scope.simple(source.on, "on"))
@@ -109,7 +110,7 @@ def bind(statement: Statement, streams: Mapping[str, Stream]) -> Bound:
         statement.selector,
         statement.insert,
         statement.rate,
-        tuple(dict.fromkeys(source.stream for source in streams_read(statement))),
+        tuple(dict.fromkeys(source.stream for source in reads)),
         tuple(scope.calls),
     )
 
@@ -128,11 +129,11 @@ def _filters_first(sources: tuple[Source, ...], where: list[Expr], scope: Scope)
     return plain and bool(where and scope.calls) and not has_op(all_of(where), "subquery")
 
 
-def _check_sources(statement: Statement) -> None:
+def _check_sources(statement: Statement, reads: list[Source]) -> None:
     sources = statement.sources
     if len(sources) > MAX_JOINED_STREAMS:
         raise QueryError(f"a join takes up to {MAX_JOINED_STREAMS} streams", *sources[MAX_JOINED_STREAMS].position)
-    for named in (*streams_read(statement), statement.insert):
+    for named in (*reads, statement.insert):
         if named and not re.fullmatch(NAME_PATTERN, named.stream):
             raise QueryError("a stream's name has up to 80 ASCII letters, digits, _ and -", *named.position)
     for index, source in enumerate(sources):

@@ -55,6 +55,8 @@ def _spelled(expr: Expr, args: list[str], negation: str) -> str:
             return args[0] + expr.spelling
         case "call" if expr.value[0].startswith("."):
             return f"{args[0]}{expr.value[0]}({','.join(args[1:])})"
+        case "call" if expr.value[0] == "prev" and len(args) == 1:
+            return f"prev(1,{args[0]})"
         case "call":
             name = FILTERED.get(expr.value[0], expr.value[0])
             return f"{name}({'distinct ' if expr.value[1] else ''}{','.join(args)})"

@@ -1,7 +1,7 @@
 """A statement as it was written."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field, fields, is_dataclass
+from dataclasses import dataclass, field, is_dataclass
 from typing import NamedTuple, Protocol
 
 from processors.expressions.tree import Expr, Position
@@ -104,10 +104,10 @@ def parts_of(syntax: object) -> Iterator[object]:
     waiting = [syntax]
     while waiting:
         yield (part := waiting.pop())
-        if is_dataclass(part):
-            waiting += [getattr(part, each.name) for each in reversed(fields(part))]
-        elif isinstance(part, tuple):
+        if isinstance(part, tuple):
             waiting += reversed(part)
+        elif is_dataclass(type(part)):
+            waiting += reversed(vars(part).values())
 
 
 def streams_read(syntax: object) -> list[Source]:

@@ -32,7 +32,8 @@ class Batching:
         self.by_timestamp = window.kind == "ext_timed_batch"
         self._on_grid = window.kind == "time_batch"
         self._timed = self._on_grid or window.kind == "time_length_batch"
-        self._origin_ms = origin_ms if window.origin_ms is None and self._on_grid else window.origin_ms
+        own_ms = None if window.eager else window.origin_ms
+        self._origin_ms = origin_ms if own_ms is None and self._on_grid else own_ms
 
     def start(self, clock: Record, now_ms: int) -> None:
         """Set the time of the next release, unless there is one."""

@@ -50,6 +50,7 @@ class SubquerySpec:
     totals_id: str
     grouping: Grouping | None
     updates: Function | None  # of entries
+    no_row: dict[str, None] | None  # several columns are each null
     running: bool  # whether its aggregates follow the window, or else are worked out for each question
 
     def state_ids(self) -> list[str]:
@@ -97,6 +98,7 @@ def compile_subquery(subquery: Subquery, holder_id: str) -> SubquerySpec:
         identity("totals", holder_id, key, own, aggregates, running),
         grouping,
         updates,
+        dict.fromkeys(filter(None, value.value)) if value.op == "row" else None,
         running,
     )
 
@@ -127,7 +129,7 @@ class Answerer:
         values = self._values(0, key, args)
         if form == "only":
             found = list(islice(values, 2))
-            return found[0] if len(found) == 1 else None
+            return found[0] if len(found) == 1 else None if found else self._spec.no_row
         if form == "exists" or tested is None or key is None:
             return (next(values, _NOTHING) is not _NOTHING) and (form == "exists" or None)
         if len(self._lanes) == 1:
