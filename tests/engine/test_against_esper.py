@@ -15,6 +15,7 @@ _DIFFERENT = (
     {"firstunique", "sort"},
     {"chain", "time_accum"},
     {"groupwin", "batch"},
+    {"forced", "rate"},
     {"snapshot", "batch"},
     {"snapshot", "outer"},
     {"last", "order", "plain"},
