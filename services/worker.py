@@ -44,12 +44,15 @@ def run_worker(
     advertised_host: str | None,
     commit_interval_ms: int,
     session_timeout_ms: int,
+    standby_replicas: int,
 ) -> NoReturn:
     """Serve until SIGTERM or SIGINT, or until anything fails, and then end the process."""
     with exclusive_use(data_dir, "worker"):
         count = ensure_topics(cluster, partitions)
         url = f"http://{reachable_address(advertised_host or public_host(host), port)}"
-        settings = Settings(cluster, count, data_dir.absolute(), url, commit_interval_ms, session_timeout_ms)
+        settings = Settings(
+            cluster, count, data_dir.absolute(), url, commit_interval_ms, session_timeout_ms, standby_replicas
+        )
         uvloop.run(_serve(settings, host, port))
 
 
@@ -91,7 +94,7 @@ def _probes(worker: Worker) -> list[web.RouteDef]:
         return web.json_response({"status": "alive"})
 
     async def ready(request: web.Request) -> web.Response:
-        return web.json_response({"partitions": worker.served}, status=200 if worker.ready else 503)
+        return web.json_response(worker.status(), status=200 if worker.ready else 503)
 
     async def figures(request: web.Request) -> web.Response:
         return web.Response(body=generate_latest(metrics.REGISTRY), headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4})

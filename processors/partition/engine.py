@@ -1,7 +1,7 @@
 """All the stages of one partition, and the plans that they run."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import msgspec
@@ -53,6 +53,14 @@ class Engine:
     @property
     def frontier(self) -> int:
         return self._stages[0].mark.frontier
+
+    @property
+    def caught_up(self) -> bool:
+        return all(stage.caught_up for stage in self._stages[: self._depth])
+
+    def warm_up(self) -> Iterator[None]:
+        for stage in self._stages[: self._depth]:
+            yield from stage.warm_up()
 
     def receive(self, parcel: Parcel, record: bytes) -> None:
         self._stage(parcel.stage).inbox.receive(parcel, record)

@@ -75,6 +75,10 @@ class Partition:
         return None
 
     @property
+    def rebuilding(self) -> bool:
+        return not self._engine.caught_up
+
+    @property
     def full(self) -> bool:
         """Whether a commit should come before more work."""
         large = self._engine.effects.rows >= _FULL_COMMIT_ROWS or self.state.unsealed_bytes >= _FULL_COMMIT_BYTES

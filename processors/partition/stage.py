@@ -1,6 +1,7 @@
 """The operators that run between two shuffles, on one partition, under one clock."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 
 import msgspec
 
@@ -60,6 +61,14 @@ class Stage:
                 self.outbox.end_step(self.mark.frontier, seeds=cut)
                 return True
         return False
+
+    @property
+    def caught_up(self) -> bool:
+        return all(dataflow.caught_up for dataflow in self._apps.values())
+
+    def warm_up(self) -> Iterator[None]:
+        for dataflow in self._apps.values():
+            yield from dataflow.warm_up()
 
     def work_off(self) -> bool:
         """One more step at the same frontier, if an operator has a backlog."""

@@ -1,7 +1,7 @@
 """Operators that run together, under one clock."""
 
 from collections import defaultdict
-from collections.abc import Container, Iterable
+from collections.abc import Container, Iterable, Iterator
 
 from processors.queries.operators.base import Context, Flows, Node, Operator
 from processors.stamps import NEVER
@@ -31,6 +31,10 @@ class Dataflow:
             self.context.catching_up = True
             self.step(flows, self.context.frontier)
             self.context.catching_up = False
+
+    def warm_up(self) -> Iterator[None]:
+        for operator in self._operators:
+            yield from operator.warm_up()
 
     def reach(self, frontier: int) -> int:
         return min(operator.reach(frontier) for operator in self._operators) if self.due < frontier else frontier

@@ -1,19 +1,21 @@
 """Every use of Faust's and aiokafka's private hooks.
 
-Faust keeps the group, the assignment, the agent and the tables' stores. Its write path, acknowledgements and
-recovery are switched off: they are not exactly-once, and the worker has its own.
+Faust keeps the group, the agent and the tables' stores. Its write path, acknowledgements and recovery are switched
+off: they are not exactly-once, and the worker has its own. Its assignor is replaced, as it ignores a standby's lag.
 """
 
 import asyncio
 import logging
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 from typing import Any, cast
 
 import faust
 from aiokafka import AIOKafkaConsumer, TopicPartition
 from aiokafka.errors import KafkaError
+from aiokafka.protocol.group import LeaveGroupRequest
 from faust.app.base import BootStrategy
 from faust.stores import rocksdb
 from faust.tables.manager import TableManager
@@ -21,6 +23,7 @@ from faust.transport.drivers import aiokafka as driver
 from faust.types import TP, ConsumerMessage, Message
 from rocksdict import Rdict
 
+from processors.runtime.assignor import Assignor
 from processors.runtime.disk import open_database
 from processors.runtime.feed import Batch, Feed
 
@@ -41,6 +44,7 @@ class _ConsumerThread(driver.AIOKafkaConsumerThread):
         self._positions: dict[TP, int] = {}
         self._positions_of: object = None
         self._trickling = False
+        self._member_file = Path(self.app.conf.datadir) / "member"
 
     def _create_worker_consumer(self, transport: driver.Transport) -> AIOKafkaConsumer:
         consumer = super()._create_worker_consumer(transport)
@@ -51,6 +55,13 @@ class _ConsumerThread(driver.AIOKafkaConsumerThread):
     async def on_start(self) -> None:
         await super().on_start()
         self._ensure_consumer()._fetcher._prefetch_backoff = _UNWANTED_PATIENCE_S
+        # The last process on this folder is dead, yet every partition would wait for it to join the next rebalance.
+        with suppress(FileNotFoundError):
+            await self._dismiss(self._member_file.read_text(errors="replace"))
+
+    async def on_partitions_assigned(self, assigned: set[TP], generation_id: int = 0) -> None:
+        self._member_file.write_text(self._ensure_consumer()._coordinator.member_id)
+        await super().on_partitions_assigned(assigned, generation_id)
 
     async def _fetch_records(
         self,
@@ -92,6 +103,20 @@ class _ConsumerThread(driver.AIOKafkaConsumerThread):
             return False
         self._positions_of, self._positions = assignment, {}
         return True
+
+    async def rejoin(self) -> None:
+        self._ensure_consumer()._coordinator.request_rejoin()
+
+    async def leave(self) -> None:
+        await self._ensure_consumer()._coordinator.close()
+
+    async def _dismiss(self, member_id: str) -> None:
+        coordinator = self._ensure_consumer()._coordinator
+        with suppress(KafkaError):  # its session ends by itself then
+            await coordinator.ensure_coordinator_known()
+            # Not on the coordinator's own connection, where it would wait behind the request to join.
+            request = LeaveGroupRequest(coordinator.group_id, member_id)
+            await coordinator._client.send(coordinator.coordinator_id, request)
 
     async def _commit(self, offsets: Mapping[TP, int]) -> bool:
         """Group offsets only serve lag tools, so a failure does no harm."""
@@ -142,8 +167,6 @@ class _Tables(TableManager):
         self, assigned: set[TP], revoked: set[TP], newly_assigned: set[TP], generation_id: int = 0
     ) -> None:
         app = cast(App, self.app)
-        changelogs = [TopicPartition(*source) for source in assigned if source.topic in self.changelog_topics]
-        cast(_Consumer, app.consumer)._thread._ensure_consumer().pause(*changelogs)
         app.consumer.resume_partitions(assigned)
         app.flow_control.resume()
         app.consumer.resume_flow()
@@ -151,7 +174,7 @@ class _Tables(TableManager):
 
 
 class Store(rocksdb.Store):
-    """One RocksDB for each partition, opened and closed by its owner."""
+    """One RocksDB for each partition, opened and closed by the worker."""
 
     def open(self, partition: int) -> Rdict:
         return cast(Rdict, self._db_for_partition(partition))
@@ -176,14 +199,28 @@ class _BootStrategy(BootStrategy):
 class App(faust.App):
     BootStrategy = _BootStrategy
 
-    def __init__(self, group: str, feed: Feed, data_dir: Path, **settings: Any) -> None:
+    def __init__(self, group: str, feed: Feed, partitions: int, data_dir: Path, **settings: Any) -> None:
         self.feed = feed
+        self._partitions = partitions
         super().__init__(
             group, datadir=data_dir, tabledir=data_dir / "state", Table=_Table, TableManager=_Tables, **settings
         )
 
+    @cached_property
+    def assignor(self) -> Assignor:
+        return Assignor(self, self.feed, self._partitions)
+
     async def publish_offsets(self, offsets: Mapping[TP, int]) -> bool:
         return await cast(_Consumer, self.consumer)._commit(offsets)
+
+    async def rebalance(self) -> None:
+        thread = cast(_ConsumerThread, cast(_Consumer, self.consumer)._thread)
+        await thread.call_thread(thread.rejoin)
+
+    async def leave_group(self) -> None:
+        """Which spares the others the session timeout."""
+        thread = cast(_ConsumerThread, cast(_Consumer, self.consumer)._thread)
+        await thread.call_thread(thread.leave)
 
     def on_rebalance_return(self) -> None:
         super().on_rebalance_return()

@@ -5,6 +5,8 @@ from typing import Protocol
 
 from faust.types import TP
 
+from processors.runtime.assignment import Report, Share
+
 
 class FetchedRecord(Protocol):
     @property
@@ -33,5 +35,7 @@ class Batch:
 class Feed:
     """Written by the worker and read by the consumer's thread, each time in one atomic operation."""
 
+    report: Report  # for the next rebalance
+    share: Share = field(default_factory=Share)  # from the last; the consumer's thread writes this one
     wanted: set[TP] = field(default_factory=set)
     seeks: dict[TP, int] = field(default_factory=dict)

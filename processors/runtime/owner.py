@@ -19,7 +19,6 @@ from processors.partition.machine import Partition
 from processors.runtime import metrics
 from processors.runtime.clock import now_ms
 from processors.runtime.disk import DiskMark, RocksDisk
-from processors.runtime.faust_hooks import Store
 from processors.runtime.feed import Batch, Feed
 from processors.runtime.prompts import Waits
 from processors.runtime.restore import Changelog, restore
@@ -46,24 +45,25 @@ class Shared:
     partitions: int
     changelog: Changelog
     catalog: CatalogFeed
-    store: Store
     feed: Feed
     hurry: asyncio.Event  # starts the next round at once
     urgency: Urgency
 
 
 class Owner:
-    def __init__(self, number: int, shared: Shared) -> None:
+    def __init__(self, number: int, disk: RocksDisk, shared: Shared) -> None:
         self.number = number
         self.committed: dict[TP, int] = {}
+        self.restored = False  # and its indexes rebuilt, which reads and bids do not wait for
         self._shared = shared
+        self._began = time.monotonic()
         self._events = TP(shared.cluster.topics.events, number)
         self._shuffle = TP(shared.cluster.topics.shuffle, number)
         self._positions: dict[TP, int] = {}  # the next offset to take
         self._thread = ThreadPoolExecutor(1, f"partition-{number}")
         self._released = threading.Event()
         self._writer = Writer(shared.cluster, number)
-        self._disk = RocksDisk(shared.store.open(number))
+        self._disk = disk
         self._partition: Partition | None = None
         self._writing = self._in_thread(self._writer.fence)
         self._has_work = True
@@ -95,6 +95,7 @@ class Owner:
         self._positions = {self._events: checkpoint.events_offset, self._shuffle: checkpoint.shuffle_offset}
         self.committed = dict(self._positions)
         self.seek()
+        shared.hurry.set()
         log.info("partition %d: serving from offset %d", self.number, checkpoint.events_offset)
 
     async def settle(self) -> None:
@@ -108,7 +109,6 @@ class Owner:
         self._shared.feed.wanted -= {self._events, self._shuffle}
         self._wake_readers()
         await asyncio.to_thread(self._thread.shutdown)
-        self._shared.store.close(self.number)
 
     def seek(self) -> None:
         self._shared.feed.seeks.update(self._positions)
@@ -176,6 +176,9 @@ class Owner:
         while (worked := partition.work()) and not partition.full and time.monotonic() < deadline:
             self._regulate()
             await self._shared.urgency.give_way()
+        if not (self.restored or partition.rebuilding):
+            self.restored = True
+            log.info("partition %d: taken over in %.1f s", self.number, time.monotonic() - self._began)
         self._has_work = worked or partition.undecided is not None
         await self.settle()
         metrics.EVENTS.inc(partition.events_taken)

@@ -35,6 +35,8 @@ class Writer:
 
     def fence(self) -> None:
         """End any open transaction of an earlier owner, whose every later write then fails."""
+        # A client that knows no broker yet waits half a second before it looks for the coordinator again.
+        self._producer.list_topics(self._topics.changelog, _TIMEOUT_S)
         self._producer.init_transactions(_TIMEOUT_S)
 
     def commit(self, commit: Commit) -> int | None:

@@ -9,15 +9,19 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, cast
 
+from faust.exceptions import ConsumerNotStarted
 from faust.types import TP
 
 from processors.runtime import metrics
+from processors.runtime.assignment import Report, Share
 from processors.runtime.credentials import faust_credentials
+from processors.runtime.disks import Disks
 from processors.runtime.faust_hooks import App, BatchSchema, Store
 from processors.runtime.feed import Batch, Feed
 from processors.runtime.owner import Owner, Shared
 from processors.runtime.prompts import Ticker
 from processors.runtime.restore import Changelog
+from processors.runtime.standby import Following, Standby
 from processors.runtime.urgency import Urgency
 from schemas.cluster import Cluster
 from schemas.errors import Unavailable
@@ -29,6 +33,9 @@ log = logging.getLogger(__name__)
 _ORPHAN_PROPOSAL_S = 5.0  # a gateway decides its proposal in far less, unless it has died
 _PUBLISH_S = 1.0
 _LEAVE_S = 5.0
+_REVIEW_S = 0.2
+# Workers learn of a rebalance from their heartbeats, and all partitions wait for the last of them.
+_HEARTBEAT_S = 0.2
 
 
 @dataclass(frozen=True)
@@ -39,12 +46,16 @@ class Settings:
     url: str  # where others reach this worker
     commit_interval_ms: int
     session_timeout_ms: int
+    standby_replicas: int
 
 
 class Worker:
     def __init__(self, settings: Settings, changelog: Changelog, catalog: CatalogFeed) -> None:
         self._interval_s = settings.commit_interval_ms / 1000
         self._owners: dict[int, Owner] = {}
+        self._standbys: dict[int, Standby] = {}
+        self._awaited: set[int] = set()
+        self._settled_in = False  # whether it has had its full share, with every standby warm
         self._ticker = Ticker(settings.cluster)
         self._working = asyncio.Lock()
         self._assigned = False  # while a rebalance is under way, any partition may be someone else's
@@ -54,27 +65,42 @@ class Worker:
         self._tasks: set[asyncio.Task[None]] = set()
         self._failure: asyncio.Future[BaseException] = asyncio.get_running_loop().create_future()
 
-        feed, topics = Feed(), settings.cluster.topics
+        feed, topics = Feed(Report(settings.standby_replicas)), settings.cluster.topics
         self._app = app = _faust_app(settings, feed)
         table = app.Table("state", partitions=settings.partitions, changelog_topic=app.topic(topics.changelog))
         inputs = app.topic(topics.events, topics.shuffle, schema=BatchSchema(), acks=False)
         app.agent(inputs, name="partitions")(self._feed_owners)
         app.on_partitions_revoked.connect(self._on_revoked)
-        app.on_partitions_assigned.connect(self._on_assigned)  # type: ignore[arg-type]
-        store = cast(Store, cast(Any, table).data)
-        self._shared = Shared(
-            settings.cluster, settings.partitions, changelog, catalog, store, feed, self._backlog, Urgency()
-        )
+        app.on_partitions_assigned.connect(self._on_assigned)
+        self._disks = Disks(cast(Store, cast(Any, table).data), settings.partitions, changelog.id)
+        self._shared = Shared(settings.cluster, settings.partitions, changelog, catalog, feed, self._backlog, Urgency())
+        self._following = Following(settings.cluster, changelog, catalog, self._shared.urgency)
         metrics.PARTITIONS.labels("serving").set_function(lambda: len(self.served))
         metrics.PARTITIONS.labels("restoring").set_function(lambda: len(self._owners) - len(self.served))
+        metrics.PARTITIONS.labels("standby").set_function(lambda: len(self._warm_standbys))
+        metrics.PARTITIONS.labels("warming").set_function(lambda: len(self._standbys) - len(self._warm_standbys))
 
     @property
     def served(self) -> list[int]:
-        return sorted(number for number, owner in self._owners.items() if owner.serving)
+        return sorted(number for number, owner in self._owners.items() if owner.restored)
 
     @property
     def ready(self) -> bool:
-        return self._assigned and len(self.served) == len(self._owners)
+        """A new worker also waits for its standbys, so that a rolling restart never removes the only warm copy."""
+        return self._assigned and self._settled_in and len(self.served) == len(self._owners)
+
+    @property
+    def _warm_standbys(self) -> set[int]:
+        return {number for number, standby in self._standbys.items() if standby.warm}
+
+    def status(self) -> dict[str, list[int]]:
+        served, warm = self.served, self._warm_standbys
+        return {
+            "partitions": served,
+            "restoring": sorted(self._owners.keys() - served),
+            "standbys": sorted(warm),
+            "warming": sorted(self._standbys.keys() - warm),
+        }
 
     async def answer(self, question: Question) -> Page:
         if (owner := self._owners.get(question.partition)) is None:
@@ -95,6 +121,7 @@ class Worker:
             self._give_turns,
             self._publish_offsets,
             self._abandon_orphans,
+            self._review_standbys,
         ):
             self._spawn(work())
         try:
@@ -105,11 +132,13 @@ class Worker:
             stopping.result()
             self._stopping = True
             await self._on_revoked()
-            await self._release(set(self._owners))
         finally:
             self._assigned = False
-            with suppress(TimeoutError):  # leaving the group spares the others the session timeout
-                await asyncio.wait_for(self._app.stop(), _LEAVE_S)
+            with suppress(TimeoutError, ConsumerNotStarted):
+                await asyncio.wait_for(self._app.leave_group(), _LEAVE_S)
+        # Only now, since the others need not wait for it. Closing saves the next start some restoring.
+        await self._release(set(), set())
+        self._disks.close_all_but(set())
 
     async def _watch_faust(self) -> None:
         await self._app.wait_until_stopped()
@@ -160,36 +189,63 @@ class Worker:
                     with suppress(Unavailable):
                         await self._shared.catalog.abandon(proposal)
 
+    async def _review_standbys(self) -> None:
+        while True:
+            await asyncio.sleep(_REVIEW_S)
+            if not self._assigned:
+                continue
+            warm = self._warm_standbys
+            self._settled_in |= not self._awaited and len(warm) == len(self._standbys)
+            if self._awaited and self._awaited <= warm:
+                await self._app.rebalance()
+            self._disks.delete_unused()
+
     async def _on_revoked(self, *_: object, **__: object) -> None:
         self._assigned = False
         async with self._working:
             await self._guarded(self._settle_all())
+        feed, warm = self._shared.feed, self._warm_standbys.union(self.served)
+        feed.report = Report(
+            feed.report.standby_replicas,
+            self._generation,
+            frozenset(self._owners),
+            frozenset(warm),
+            self._disks.offsets(),
+        )
 
     async def _settle_all(self) -> None:
         for owner in self._owners.values():
             await owner.settle()
 
-    async def _on_assigned(self, _: object, assigned: set[TP], **__: object) -> None:
+    async def _on_assigned(self, *_: object, **__: object) -> None:
         async with self._working:
             if not self._stopping:
-                await self._guarded(self._reassign({source.partition for source in assigned}))
+                await self._guarded(self._reassign(self._shared.feed.share))
 
-    async def _reassign(self, numbers: set[int]) -> None:
+    async def _reassign(self, share: Share) -> None:
         # After a missed generation, others may have had a partition in the meantime.
         generation = self._app.consumer_generation_id
-        kept = numbers if generation == self._generation + 1 else set()
+        kept = share.owned if generation == self._generation + 1 else set()
         self._generation = generation
-        await self._release(self._owners.keys() - kept)
+        await self._release(kept, share.standbys)
         for owner in self._owners.values():
             owner.seek()
-        for number in numbers - self._owners.keys():
-            self._owners[number] = Owner(number, self._shared)
+        for number in share.owned - self._owners.keys():
+            self._owners[number] = Owner(number, self._disks.open(number), self._shared)
             self._spawn(self._owners[number].take_over())
+        for number in share.standbys - self._standbys.keys():
+            self._standbys[number] = Standby(number, self._disks.open(number), self._following)
+            self._spawn(self._standbys[number].follow())
+        self._disks.close_all_but(share.owned | share.standbys)
+        self._awaited = share.awaited
         self._assigned = not self._failure.done()
-        log.info("assigned partitions %s", sorted(numbers))
+        log.info("assigned partitions %s, and standbys of %s", sorted(share.owned), sorted(share.standbys))
 
-    async def _release(self, numbers: set[int]) -> None:
-        await asyncio.gather(*(self._owners.pop(number).release() for number in numbers))
+    async def _release(self, kept_owners: set[int], kept_standbys: set[int]) -> None:
+        await asyncio.gather(
+            *(self._owners.pop(number).release() for number in self._owners.keys() - kept_owners),
+            *(self._standbys.pop(number).release() for number in self._standbys.keys() - kept_standbys),
+        )
 
     def _spawn(self, work: Coroutine[Any, Any, None]) -> None:
         task = asyncio.create_task(self._guarded(work))
@@ -210,13 +266,14 @@ def _faust_app(settings: Settings, feed: Feed) -> App:
     return App(
         settings.cluster.topics.worker_group,
         feed,
+        settings.partitions,
         settings.data_dir,
         broker=[f"kafka://{server.strip()}" for server in settings.cluster.bootstrap.split(",")],
         broker_credentials=faust_credentials(settings.cluster.security),
         canonical_url=settings.url,
         broker_client_id=WORKER_CLIENT_ID + settings.url,
         broker_session_timeout=session_s,
-        broker_heartbeat_interval=min(1.0, session_s / 4),
+        broker_heartbeat_interval=min(_HEARTBEAT_S, session_s / 4),
         broker_request_timeout=max(90.0, session_s),
         consumer_auto_offset_reset="earliest",
         stream_buffer_maxsize=16,

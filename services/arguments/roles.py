@@ -76,9 +76,22 @@ def worker(
     session_timeout_ms: Annotated[
         int, flag("session-timeout-ms", "How long a silent worker keeps its partitions.", min=1)
     ] = 10_000,
+    standby_replicas: Annotated[
+        int, flag("standby-replicas", "How many other workers keep a warm copy of each partition.", min=0)
+    ] = 1,
 ) -> None:
     """Run the queries for a share of the partitions."""
     from services.commands.roles import cluster_at, run_worker_role
 
     cluster = cluster_at(kafka, prefix, security)
-    run_worker_role(cluster, partitions, data_dir, host, port, advertised_host, commit_interval_ms, session_timeout_ms)
+    run_worker_role(
+        cluster,
+        partitions,
+        data_dir,
+        host,
+        port,
+        advertised_host,
+        commit_interval_ms,
+        session_timeout_ms,
+        standby_replicas,
+    )

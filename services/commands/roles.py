@@ -83,6 +83,7 @@ def run_worker_role(
     advertised_host: str | None,
     commit_interval_ms: int,
     session_timeout_ms: int,
+    standby_replicas: int,
 ) -> NoReturn:
     require_free(host, port, "the worker")
     _log_as("worker")
@@ -98,6 +99,7 @@ def run_worker_role(
         advertised_host=advertised_host,
         commit_interval_ms=commit_interval_ms,
         session_timeout_ms=session_timeout_ms,
+        standby_replicas=standby_replicas,
     )
 
 

@@ -132,6 +132,7 @@ def _roles(plan: Plan, shared: Flags, ports: list[int], admin_key: str) -> tuple
     workers = []
     for number, port in enumerate(ports, 1):
         own = [("data-dir", plan.data_dir / f"worker-{number}"), ("host", LOOPBACK), ("port", port)]
+        own.append(("standby-replicas", 0))  # a restarted worker finds its own disk, and a copy would share its fate
         workers.append(_role(plan, f"Worker {number}", "worker", [*shared, *own], {}))
     own = [("host", plan.host), ("port", plan.port), ("max-batch", plan.max_batch), *plan.norikra.flags()]
     own += [("worker-port", port) for port in ports]

@@ -3,11 +3,13 @@
 import json
 import random
 from collections import defaultdict
+from itertools import islice
 
 import msgspec
 
 from processors.entities.recovery import with_indexes
 from processors.partition.machine import Partition
+from processors.partition.warming import warm_up
 from processors.queries import revisions
 from processors.state.store import LOCAL, MemoryDisk
 from schemas.catalog import Change, History, Stream
@@ -31,14 +33,14 @@ class Node:
         self.changelog = {}  # compacted
         self.disk = cluster.new_disk()
         self._earlier_disk = {}
+        self._standby = MemoryDisk()
         self.restart()
 
     def restart(self, disk="kept"):
         """Lose all that is not committed. A stale disk is one from an earlier commit, with the changelog on top."""
         if disk != "kept":
-            self.disk.values = dict(self._earlier_disk) if disk == "stale" else {}
-            gone = dict.fromkeys(key for key in self.disk.values if not key.startswith(LOCAL))
-            self.disk.write(with_indexes(self.disk, gone | self.changelog))
+            self.disk.values = dict({"stale": self._earlier_disk, "standby": self._standby.values, "wiped": {}}[disk])
+            self._restore(self.disk)
         self.partition = Partition(self.number, self.cluster.partitions, self.disk, self.cluster.history)
         self._next_event = self.partition.checkpoint.events_offset
         self._next_parcel = self.partition.checkpoint.shuffle_offset
@@ -47,6 +49,17 @@ class Node:
 
     def remember_disk(self):
         self._earlier_disk = dict(self.disk.values)
+
+    def follow(self, steps=None):
+        """Bring the standby up to date, or interrupt it after some steps."""
+        self._restore(self._standby)
+        for changes in islice(warm_up(self.number, self._standby, self.cluster.history), steps):
+            if changes:
+                self._standby.write(changes)
+
+    def _restore(self, disk):
+        gone = dict.fromkeys(key for key in disk.values if not key.startswith(LOCAL))
+        disk.write(with_indexes(disk, gone | self.changelog))
 
     def fetch(self, events=1 << 30, parcels=1 << 30):
         for at, record in self.events[self._next_event :][:events]:
@@ -179,8 +192,10 @@ class Cluster:
                 node.ask()
             if draw.random() < 0.2:
                 node.remember_disk()
+            if draw.random() < 2 * self._crashes:
+                node.follow(draw.choice((None, None, 2)))
             if draw.random() < self._crashes:
-                node.crash(draw.choice(("kept", "stale", "wiped")))
+                node.crash(draw.choice(("kept", "stale", "wiped", "standby")))
 
     def settle(self):
         """Run until nothing more can happen before the clock moves."""

@@ -83,12 +83,12 @@ class Installation:
     def client(self, gateway=None):
         return Client(f"http://{LOOPBACK}:{(gateway or self.gateway).port}", self.key, None, retry_seconds=60)
 
-    def start_worker(self, name, *, wipe=False, fault=None):
+    def start_worker(self, name, *, wipe=False, fault=None, flags=()):
         """`fault` is a point and a signal for the saboteur."""
         disk = self.folder / name
         if wipe:
             shutil.rmtree(disk, ignore_errors=True)
-        arguments = ["worker", f"--data-dir={disk}", f"--session-timeout-ms={SESSION_TIMEOUT_MS}"]
+        arguments = ["worker", f"--data-dir={disk}", f"--session-timeout-ms={SESSION_TIMEOUT_MS}", *flags]
         launcher = ("tests.faults.saboteur", fault[0], fault[1].name) if fault else ("services",)
         return Role(self, name, arguments, launcher)
 

@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import msgspec
@@ -90,6 +91,10 @@ class _Replay(Operator):
         self._hand_over(self._context.frontier)
         self._unsaved = True
         return True
+
+    def warm_up(self) -> Iterator[None]:
+        if self._inner:
+            yield from self._inner.warm_up()
 
     def step(self, flows: Flows, frontier: int) -> None:
         node, progress = self._node, self._progress

@@ -9,7 +9,7 @@ it adds its own timers and leaves its output among the flows. There are two kind
 """
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
@@ -87,6 +87,10 @@ class Operator:
     def catch_up(self, flows: Flows) -> bool:
         """Do a bounded piece of the rebuilding that must precede the next step, if any is left."""
         return False
+
+    def warm_up(self) -> Iterator[None]:
+        """On a standby: rebuild the local state and store it all, in bounded steps. Nothing else is called after it."""
+        return iter(())
 
     def retire(self, frontier: int) -> None:
         """The step that ends at this frontier will be the last."""

@@ -5,7 +5,8 @@ events of one transaction cost one read and one write between them. The index is
 changelog, and whatever the disk lacks is replayed from the windows' logs.
 """
 
-from collections.abc import Callable, Hashable
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field
 from itertools import compress, islice
 from operator import not_
@@ -113,6 +114,16 @@ class Index(Operator):
         if reached == self._context.frontier:
             self._replay = []
         return True
+
+    def warm_up(self) -> Iterator[None]:
+        while self.catch_up(defaultdict(list)):
+            yield
+        self.end_step()
+        self._turn()
+        self._turn()
+        for watch in self.watches.values():
+            watch.take(self._context.frontier)
+        self.flush()
 
     def flush(self) -> None:
         """Forget everything once the windows are empty, since an idle join takes no more turns."""

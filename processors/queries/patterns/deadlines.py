@@ -7,8 +7,8 @@ All that is durable is a journal of offered rows: the As that were still waiting
 those. The newest As are indexed in memory and the older ones in local state. Replaying the journal restores both.
 """
 
-from collections import deque
-from collections.abc import Hashable
+from collections import defaultdict, deque
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -97,6 +97,12 @@ class _Deadlines(Operator):
             if reached == frontier:
                 self._replay = None
         return True
+
+    def warm_up(self) -> Iterator[None]:
+        while self.catch_up(defaultdict(list)):
+            self._shelve(0)
+            self._shelf.flush()
+            yield
 
     def due(self) -> int:
         # Even if no A waits any more, the journal has to be cleared.
@@ -196,7 +202,10 @@ class _Deadlines(Operator):
         if size:
             self._saves.append((frontier, size))
             self._young_bytes += size
-        while self._young_bytes > YOUNG_BYTES:
+        self._shelve(YOUNG_BYTES)
+
+    def _shelve(self, young_bytes: int) -> None:
+        while self._young_bytes > young_bytes:
             end, size = self._saves.popleft()
             self._young_bytes -= size
             self._shelf.fill(self._older(self._saved, end), end)

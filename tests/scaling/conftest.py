@@ -1,0 +1,3 @@
+from tests.faults.conftest import cluster, installation
+
+__all__ = ["cluster", "installation"]
