@@ -99,8 +99,7 @@ class _AppPlanner:
                 on_event_time[query] = self._timed.admit(self._bound[query])
         for query, timed in on_event_time.items():
             entry = self._app.queries[query]
-            flow_of = self._stream if entry.dialect is None else self._target
-            site = Site(self._graph, self._name, query, entry, flow_of, self._rank)
+            site = Site(self._graph, self._name, query, entry, self._stream, self._rank)
             with _blaming(query):
                 if timed:
                     planned, self._plan.waiting[query] = plan_on_event_time(site, self._bound[query], self._timed)
@@ -139,15 +138,11 @@ class _AppPlanner:
             if writers := self._writers.get(stream):
                 flow = self._merged(stream, [flow, *(self._plan.statements[query].inserted for query in writers)])
             self._rank(stream)
-            self._streams[stream] = flow
+            # Named by where its events are and not by who writes them, so that windows outlive a change of writers.
+            name = identity("read", self._name, stream, flow.stage, flow.spread, flow.by)
+            self._graph.nodes[name] = MergeNode(id=name, stage=flow.stage, inputs=[flow.name])
+            self._streams[stream] = dataclasses.replace(flow, name=name)
         return self._streams[stream]
-
-    def _target(self, stream: str) -> Flow:
-        """Named by where its events are and not by who writes them, as Norikra's clients cannot be asked to reset."""
-        flow = self._stream(stream)
-        name = identity("target", self._name, stream, flow.stage, flow.spread, flow.by)
-        self._graph.nodes.setdefault(name, MergeNode(id=name, stage=flow.stage, inputs=[flow.name]))
-        return dataclasses.replace(flow, name=name)
 
     def _rank(self, stream: str) -> int:
         """Derived streams follow all that are sent, in the order in which their statements run."""

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from processors.queries import revisions
 from processors.queries.parser import parse
+from processors.queries.syntax import streams_read
 from schemas.catalog import App, Stream
 from schemas.errors import Refusal, WouldDropState
 from schemas.norikra import Stats
@@ -150,12 +151,14 @@ def _put(kind: Kind, name: str, wanted: Stream | str, present: Stream | str | No
 
 
 def _writers_first(statements: Mapping[str, str]) -> list[str]:
-    """A stream's first writer would empty the windows that its readers already had."""
+    """A stream's first writer may empty the windows that its readers already had."""
     try:
         parsed = {name: parse(epl) for name, epl in statements.items()}
         written = {name: statement.insert.stream for name, statement in parsed.items() if statement.insert}
         writers = {
-            name: [writer for source in statement.sources for writer in written if written[writer] == source.stream]
+            name: [
+                writer for source in streams_read(statement) for writer in written if written[writer] == source.stream
+            ]
             for name, statement in parsed.items()
         }
         return list(graphlib.TopologicalSorter(writers).static_order())

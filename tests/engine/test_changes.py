@@ -208,3 +208,15 @@ def test_the_outline_says_why_a_statement_is_not_spread(cluster, epl, note):
     outline = revisions.outline(cluster.history.current.app(APP), "q")
     assert outline.spread == (note is None)
     assert [note in each for each in outline.notes] == ([True] if note else [])
+
+
+def test_a_window_outlives_a_writer_that_comes_and_goes():
+    cluster = Cluster(2)
+    cluster.put_query("sum", "select sum(v) as total from T#length(5)")
+    cluster.send("T", {"v": 1})
+    cluster.put_query("writer", "insert into T select v from S")
+    cluster.send("S", {"v": 2})
+    cluster.put_query("writer", None)
+    cluster.send("T", {"v": 4})
+    cluster.run_for(1)
+    assert cluster.rows("sum") == [{"total": 1}, {"total": 3}, {"total": 7}]
