@@ -12,6 +12,7 @@ from ingest.intake import Intake
 from ingest.keys import Keys
 from ingest.norikra.subscriptions import Subscriptions
 from ingest.registry import Registry
+from ingest.rejected.resends import Resends
 from ingest.results.reader import ResultReader
 from ingest.scoring.activity import Activity
 from ingest.scoring.backfill import Backfiller
@@ -36,6 +37,7 @@ class Gateway:
     recorder: Recorder
     max_batch: int  # events in one batch of the Event API
     results: ResultReader
+    resends: Resends
     activity: Activity
     bidder: Bidder
     backfiller: Backfiller

@@ -26,11 +26,16 @@ class Rejected(NamedTuple):
     error: str
     origin: dict[str, str]  # the query or stream
     event: Any
+    stamp: int | None = None  # the same wherever one event is rejected
+    uncounted: bool = False  # whether it is known that no window or aggregate has the event
 
     def as_json(self) -> bytes:
         event = msgspec.json.encode(self.event)
         kept = msgspec.Raw(event) if len(event) <= 4 * MAX_ROW_BYTES else None
-        return msgspec.json.encode({"at": self.at, **self.origin, "error": self.error, "event": kept})
+        record = {"at": self.at, **self.origin, "error": self.error, "event": kept}
+        if self.stamp is not None:
+            record["arrival"] = f"{self.stamp:x}"
+        return msgspec.json.encode(record | {"uncounted": True} if self.uncounted else record)
 
 
 @dataclass

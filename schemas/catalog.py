@@ -3,11 +3,14 @@
 from typing import Literal
 
 import msgspec
+from msgspec.structs import replace
 
 from schemas.activity import ACTIVITY_STREAM, BIDS_KEY, BIDS_STREAM
 from schemas.event_store import STORE_KEY, STORE_STREAMS
+from schemas.limits import KEPT_SUSPENSIONS
 from schemas.norikra import Dialect, Norikra, NorikraPatch
 from schemas.scoring import Scoring, ScoringPatch, patched
+from schemas.suspension import Suspension
 
 FieldType = Literal["string", "integer", "float", "boolean", "object", "array"]
 Right = Literal["write", "read", "manage"]
@@ -32,6 +35,22 @@ class Query(msgspec.Struct, frozen=True):
     started: int  # its registration or last reset: the origin of its output grid
     since: list[int]  # for each stream of its from clause, the earliest arrival that it sees
     dialect: Dialect | None = None
+    suspension: Suspension | None = None
+    skipped: list[Suspension] = []  # the latest that have ended, oldest first
+
+    def suspended(self, suspension: Suspension) -> "Query":
+        """A fault takes the place of a request, and nothing takes the place of a fault."""
+        if self.suspension is None:
+            return replace(self, suspension=suspension)
+        if suspension.is_fault and not self.suspension.is_fault:
+            return replace(self, suspension=replace(suspension, since=min(suspension.since, self.suspension.since)))
+        return self
+
+    def resumed(self, at: int) -> "Query":
+        if self.suspension is None:
+            return self
+        skipped = [*self.skipped, replace(self.suspension, until=at)]
+        return replace(self, suspension=None, skipped=skipped[-KEPT_SUSPENSIONS:])
 
 
 class App(msgspec.Struct, frozen=True):
@@ -45,6 +64,9 @@ class App(msgspec.Struct, frozen=True):
         if name in (ACTIVITY_STREAM, BIDS_STREAM):
             return Stream(BIDS_KEY if name == BIDS_STREAM else self.scoring.fields.user)
         return Stream(STORE_KEY) if name in STORE_STREAMS else self.streams.get(name, Stream())
+
+    def with_query(self, name: str, query: Query) -> "App":
+        return replace(self, queries=self.queries | {name: query})
 
 
 class Retention(msgspec.Struct, frozen=True, omit_defaults=True):

@@ -19,6 +19,7 @@ MAX_PATTERN_FANOUT = 10_000  # the matches of `every` and combinations of `and` 
 MAX_MATCH_BYTES = 2 * MIB  # of the events of one partial match, or of one key under match_recognize
 MAX_OPEN_MATCHES = 2000  # of one key under match_recognize
 MAX_LOOK_BACK = 1000  # of prev under match_recognize
+KEPT_SUSPENSIONS = 10  # the ended ones that a query remembers
 MAX_PARTITIONS = 256
 MAX_TIME_MS = (1 << 42) - 1  # the year 2109
 

@@ -46,6 +46,9 @@ class Planner(Protocol):
 
     def explanation(self, app: App, name: str) -> Explanation: ...
 
+    def sole_streams(self, app: App) -> dict[str, str]:
+        """By query, for those whose events all come from one stream as they are."""
+
 
 Translation = tuple[str, Dialect]  # a statement, and how to read it
 

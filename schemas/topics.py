@@ -35,6 +35,10 @@ class Topics:
         return f"{self.prefix}.cursors"
 
     @property
+    def resends(self) -> str:
+        return f"{self.prefix}.resends"
+
+    @property
     def worker_group(self) -> str:
         return f"{self.prefix}.workers"
 

@@ -17,7 +17,9 @@ from schemas.backfill import Batch, Start
 from schemas.catalog import Stream
 from schemas.explanation import Explanation
 from schemas.norikra import Outcome, Stats
+from schemas.rejected import RejectedPage, Resend, Resent
 from schemas.scoring import Scoring, ScoringPatch
+from schemas.suspension import Suspension
 from services.failure import Failure
 from services.tls import trusted_certificates
 
@@ -48,9 +50,11 @@ class Receipt(msgspec.Struct):
     rejected: list[RejectedEvent]
 
 
-class _QueryListing(msgspec.Struct):
+class QueryListing(msgspec.Struct):
     name: str
     epl: str
+    suspension: Suspension | None = None
+    skipped: list[Suspension] = []
 
 
 class _StreamListing(Stream, frozen=True, kw_only=True):
@@ -62,7 +66,7 @@ class _Streams(msgspec.Struct):
 
 
 class _Queries(msgspec.Struct):
-    queries: list[_QueryListing]
+    queries: list[QueryListing]
 
 
 class _Error(msgspec.Struct):
@@ -104,8 +108,20 @@ class Client:
         return {stream.name: msgspec.convert(msgspec.to_builtins(stream), Stream) for stream in listed}
 
     def queries(self) -> dict[str, str]:
-        listed = self._decoded(self._request("GET", "queries"), _Queries).queries
-        return {query.name: query.epl for query in listed}
+        return {query.name: query.epl for query in self.query_listings()}
+
+    def query_listings(self) -> list[QueryListing]:
+        return self._decoded(self._request("GET", "queries"), _Queries).queries
+
+    def switch_query(self, name: str, action: Literal["suspend", "resume"]) -> QueryListing:
+        return self._decoded(self._request("POST", "queries", name, action), QueryListing)
+
+    def rejected(self, parameters: Mapping[str, str | None]) -> RejectedPage:
+        return self._decoded(self._request("GET", "rejected", params=parameters), RejectedPage)
+
+    def resend(self, wanted: Resend, parameters: Mapping[str, str | None]) -> Resent:
+        reply = self._request("POST", "rejected", "resend", data=msgspec.json.encode(wanted), params=parameters)
+        return self._decoded(reply, Resent)
 
     def explanation(self, query: str) -> Explanation:
         return self._decoded(self._request("GET", "queries", query, "plan"), Explanation)

@@ -24,6 +24,7 @@ from ingest.norikra.subscriptions import Subscriptions
 from ingest.probes import probe_routes
 from ingest.producer import AsyncProducer
 from ingest.registry import Registry
+from ingest.rejected.resends import Resends
 from ingest.results.reader import ResultReader
 from ingest.scoring import bids, engine_api
 from ingest.scoring.activity import Activity
@@ -41,7 +42,13 @@ from schemas.cluster import Cluster
 from schemas.errors import Unavailable
 from schemas.limits import EVENT_API_BATCH
 from services.catalog_log import CatalogLog
-from services.kafka_admin import empty_app_topics, ensure_entities_topic, ensure_scores_topic, ensure_topics
+from services.kafka_admin import (
+    empty_app_topics,
+    ensure_entities_topic,
+    ensure_rejected_topics,
+    ensure_scores_topic,
+    ensure_topics,
+)
 from services.norikra import serve_norikra
 from services.norikra_ports import NorikraPorts
 from services.ports import LOOPBACK
@@ -84,6 +91,8 @@ async def serve_gateway(
         links = await stack.enter_async_context(Links(owners, catalog, count))
         bidder = Bidder(cluster.topics, count, catalog, registry, producer, owners, links, scoring_topics)
         stack.push_async_callback(bidder.close)
+        resends = Resends(cluster, producer, AppTopics(partial(ensure_rejected_topics, cluster, count)))
+        stack.push_async_callback(resends.close)
         gateway = Gateway(
             topics=cluster.topics,
             catalog=catalog,
@@ -98,6 +107,7 @@ async def serve_gateway(
             recorder=recorder,
             max_batch=max_batch,
             results=await stack.enter_async_context(ResultReader(cluster, count)),
+            resends=resends,
             activity=Activity(catalog, registry, intake, owners, count),
             bidder=bidder,
             backfiller=Backfiller(catalog, envelopes, owners, count),

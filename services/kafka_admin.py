@@ -55,6 +55,8 @@ _CATALOG = _Settings({"cleanup.policy": "delete", "retention.ms": "-1", "retenti
 _CURSORS = _Settings(
     {"cleanup.policy": "compact"}, {"min.compaction.lag.ms": str(_HOUR_MS), "segment.ms": str(_HOUR_MS)}
 )
+# It has to outlast the records of the `rejected` topics.
+_RESENDS = _Settings({"cleanup.policy": "delete"}, {"retention.ms": str(30 * 24 * _HOUR_MS)})
 _OUTPUT = _Settings({"message.timestamp.type": "CreateTime"}, {"cleanup.policy": "delete", **_WEEK})
 # Its policy includes "delete" for a moment while it is emptied, so that is not required, and no retention applies.
 _ENTITIES = _Settings(
@@ -93,6 +95,12 @@ def ensure_app_topics(cluster: Cluster, partitions: int, app: str, queries: Iter
 def ensure_cursors_topic(cluster: Cluster) -> None:
     with _administer(cluster, _START_TIMEOUT_S) as admin:
         admin.ensure({cluster.topics.cursors: _CURSORS}, 1)
+
+
+def ensure_rejected_topics(cluster: Cluster, partitions: int, app: str) -> None:
+    with _administer(cluster, _REQUEST_TIMEOUT_S) as admin:
+        admin.ensure({cluster.topics.rejected(app): _OUTPUT}, partitions)
+        admin.ensure({cluster.topics.resends: _RESENDS}, 1)
 
 
 def ensure_entities_topic(cluster: Cluster, partitions: int, app: str) -> None:

@@ -1,9 +1,37 @@
 """Headrace's own HTTP API, under /v1."""
 
-from ingest.native import apps, backfill, entities, events, keys, norikra, queries, results, scoring, streams, transfer
+from ingest.native import (
+    apps,
+    backfill,
+    entities,
+    events,
+    keys,
+    norikra,
+    queries,
+    rejected,
+    results,
+    scoring,
+    streams,
+    suspension,
+    transfer,
+)
 
 ROUTES = [
     route
-    for module in (events, streams, queries, results, entities, apps, transfer, keys, scoring, backfill, norikra)
+    for module in (
+        events,
+        streams,
+        queries,
+        results,
+        entities,
+        apps,
+        transfer,
+        keys,
+        scoring,
+        backfill,
+        norikra,
+        suspension,
+        rejected,
+    )
     for route in module.routes
 ]

@@ -23,14 +23,14 @@ class _Definition(msgspec.Struct, forbid_unknown_fields=True):
 async def list_queries(request: web.Request) -> web.Response:
     app_name, app = await latest_app(request, "read", "manage")
     gateway = request.app[GATEWAY]
-    return json_reply({"queries": [await _described(gateway, app_name, app, name) for name in sorted(app.queries)]})
+    return json_reply({"queries": [await described(gateway, app_name, app, name) for name in sorted(app.queries)]})
 
 
 @routes.get("/v1/queries/{name}")
 async def get_query(request: web.Request) -> web.Response:
     app_name, app = await latest_app(request, "read", "manage")
     name = checked_name(request.match_info["name"], "query")
-    return json_reply(await _described(request.app[GATEWAY], app_name, app, name))
+    return json_reply(await described(request.app[GATEWAY], app_name, app, name))
 
 
 @routes.get("/v1/queries/{name}/plan")
@@ -54,7 +54,7 @@ async def put_query(request: web.Request) -> web.Response:
         return gateway.planner.put_query(app, name, epl, reset=reset, at=at)
 
     revised = await gateway.catalog.store.revise(app_name, plan)
-    return json_reply(await _described(gateway, app_name, revised, name))
+    return json_reply(await described(gateway, app_name, revised, name))
 
 
 @routes.delete("/v1/queries/{name}")
@@ -71,8 +71,9 @@ async def delete_query(request: web.Request) -> web.Response:
     return json_reply({"deleted": name})
 
 
-async def _described(gateway: Gateway, app_name: str, app: App, name: str) -> dict[str, object]:
+async def described(gateway: Gateway, app_name: str, app: App, name: str) -> dict[str, object]:
     query = existing(app.queries, name, "query")
     outline = await asyncio.to_thread(gateway.planner.outline, app, name)
     topic = gateway.topics.results(app_name, name)
-    return {"name": name, "epl": query.epl, "topic": topic, **msgspec.structs.asdict(outline)}
+    state = {"suspension": query.suspension, "skipped": query.skipped}
+    return {"name": name, "epl": query.epl, "topic": topic, **msgspec.structs.asdict(outline), **state}

@@ -8,6 +8,7 @@ import msgspec
 from processors.effects import Effects
 from processors.partition.shuffle import Inbox, Outbox, Series
 from processors.queries.dataflow import Dataflow
+from processors.queries.idling import IdleNode
 from processors.queries.operators.base import Context, Flows
 from processors.queries.planner import Plan
 from processors.stamps import AT_ONCE, NEVER
@@ -51,7 +52,7 @@ class Stage:
 
     def retire(self, app: str, successor: Plan, frontier: int) -> None:
         if dataflow := self._apps.get(app):
-            dataflow.retire(frontier, surviving={node.id for node in successor.nodes})
+            dataflow.retire(frontier, surviving={node.id for node in successor.nodes if not isinstance(node, IdleNode)})
 
     def catch_up(self, cut: int) -> bool:
         for dataflow in self._apps.values():

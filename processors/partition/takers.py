@@ -33,8 +33,9 @@ class Batch:
     def decoded(self, reader: str) -> list[Event]:
         return self.events or list(readable(self.texts, read_event, reader, self.reject).values())
 
-    def reject(self, reason: str, event: object) -> None:
-        self.effects.rejected.append(Rejected(self.part.app, self.at_ms, reason, {"stream": self.part.stream}, event))
+    def reject(self, reason: str, event: object, *, uncounted: bool = False) -> None:
+        origin = {"stream": self.part.stream}
+        self.effects.rejected.append(Rejected(self.part.app, self.at_ms, reason, origin, event, None, uncounted))
         self.effects.rows += 1
 
 
@@ -117,7 +118,7 @@ def deliver(batch: Batch, takers: list[Taker], catalog: Catalog) -> int:
             taker.take(batch)
     else:
         for event in read:
-            batch.reject(_KEY_CHANGED, event)
+            batch.reject(_KEY_CHANGED, event, uncounted=True)
         for taker in wanting:
             taker.refuse(batch, _KEY_CHANGED)
     return len(read)

@@ -14,6 +14,7 @@ from processors.expressions.tree import field as event_field
 from processors.queries.binder import Bound, bind
 from processors.queries.event_time.planning import plan_on_event_time
 from processors.queries.event_time.streams import TimedStreams
+from processors.queries.idling import keep_filling, stand_ins
 from processors.queries.norikra_dialect import statement_of
 from processors.queries.operators.base import Node
 from processors.queries.operators.routing import MergeNode
@@ -97,9 +98,11 @@ class _AppPlanner:
         for query in self._in_order():
             with _blaming(query):
                 on_event_time[query] = self._timed.admit(self._bound[query])
+        resting: list[Node] = []
         for query, timed in on_event_time.items():
             entry = self._app.queries[query]
-            site = Site(self._graph, self._name, query, entry, self._stream, self._rank)
+            graph = Graph() if entry.suspension else self._graph
+            site = Site(graph, self._name, query, entry, self._stream, self._rank)
             with _blaming(query):
                 if timed:
                     planned, self._plan.waiting[query] = plan_on_event_time(site, self._bound[query], self._timed)
@@ -107,7 +110,14 @@ class _AppPlanner:
                     planned = plan_statement(site, self._bound[query])
             self._plan.statements[query] = planned
             self._plan.used[query], self._graph.used = self._graph.used, []
-        self._plan.nodes = list(self._graph.nodes.values())
+            if entry.suspension:
+                self._plan.used[query] += graph.used
+                resting += graph.nodes.values()
+                if not (entry.suspension.is_fault or timed):
+                    keep_filling(self._graph, graph.nodes.values())
+                    self._graph.used = []
+        idle = [node for node in stand_ins(resting) if node.id not in self._graph.nodes]
+        self._plan.nodes = [*self._graph.nodes.values(), *idle]
         return self._plan
 
     def _in_order(self) -> list[str]:

@@ -56,7 +56,9 @@ def put_query(app: App, name: str, epl: str | None, *, reset: bool, at: int) -> 
     else:
         before = parse(old.epl).sources
         kept = _kept_sides(before, parse(epl).sources)
-        queries[name] = Query(epl, old.created, old.started, [at if side is None else old.since[side] for side in kept])
+        entry = replace(old, epl=epl, since=[at if side is None else old.since[side] for side in kept], dialect=None)
+        # A new text is how a fault is mended.
+        queries[name] = entry.resumed(at) if old.suspension and old.suspension.is_fault else entry
         losses += [
             f"query '{name}' no longer has its window on {source.stream or 'matches'}"
             for side, source in enumerate(before)
@@ -83,6 +85,15 @@ def outline(app: App, name: str) -> QueryOutline:
 
 def explanation(app: App, name: str) -> Explanation:
     return explained(plan_app(_ANY_APP, app), app, name)
+
+
+def sole_streams(app: App) -> dict[str, str]:
+    statements = {name: each.bound for name, each in plan_app(_ANY_APP, app).statements.items()}
+    return {
+        name: bound.sources[0].stream
+        for name, bound in statements.items()
+        if len(bound.reads) == 1 and not any(source.matcher for source in bound.sources)
+    }
 
 
 def _readers_restarted(app: App, stream: str, at: int) -> tuple[dict[str, Query], list[str]]:

@@ -48,7 +48,9 @@ def plan_statement(site: Site, bound: Bound) -> StatementPlan:
     if batch and batch.kind != "time_batch":
         whole = f"{batch.kind} takes the events of all keys in one order"
     place = "home" if whole or not updates.spread else updates.by if draft.stays_with(updates.by) else "shuffled"
-    grouping_id = identity("groups", draft.owner, site.entry.since, front.windows, _computation(draft, grouping), place)
+    rebuilt = draft.resumed if any(front.windows) and not batch else []  # as its windows have moved on without it
+    computation = _computation(draft, grouping)
+    grouping_id = identity("groups", draft.owner, site.entry.since, front.windows, computation, place, *rebuilt)
 
     key = grouping.key if grouping else as_key([front.key]) if front.key else NULL
     values = grouping.values if grouping else (bound.sortable_row,)

@@ -80,7 +80,7 @@ class _Clock(Operator):
     def __init__(self, node: ClockNode, context: Context) -> None:
         self._node = node
         self._context = context
-        self._reject = context.rejecter(stream=node.stream)
+        self._reject = context.rejecter(True, stream=node.stream)
         stored = context.state.get(durable_prefix(node.id))
         kept = msgspec.msgpack.decode(stored, type=_Reading) if stored else _Reading()
         self._reading = _Reading(kept.time, {clock: kept.pulses.get(clock, _Pulse()) for clock in node.reports})

@@ -54,7 +54,7 @@ class DatingNode(Node):
 class _Dating(Operator):
     def __init__(self, node: DatingNode, context: Context) -> None:
         self._node = node
-        self._reject = context.rejecter(stream=node.stream)
+        self._reject = context.rejecter(True, stream=node.stream)
 
     def step(self, flows: Flows, frontier: int) -> None:
         field = self._node.field

@@ -61,9 +61,12 @@ class Context:
     operators: dict[str, Any] = field(default_factory=dict)  # by node id
     catching_up: bool = False  # if so, what this step shuffles counts as seeds, and keeps no order
 
-    def rejecter(self, **origin: str) -> Reject:
+    def rejecter(self, uncounted: bool = False, /, **origin: str) -> Reject:
+        """`uncounted`: no statement gets the events that it rejects."""
+
         def reject(stamp: int, reason: object, event: Any) -> None:
-            self.effects.rejected.append(Rejected(self.app, time_of(stamp), str(reason), origin, event))
+            rejected = Rejected(self.app, time_of(stamp), str(reason), origin, event, stamp, uncounted)
+            self.effects.rejected.append(rejected)
             self.effects.rows += 1
 
         return reject

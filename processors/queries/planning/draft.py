@@ -35,7 +35,8 @@ class Draft:
         self.site = site
         self.bound = bound
         entry = site.entry
-        self.id = identity("statement", site.app, site.query, entry.epl, entry.started, entry.since)
+        self.resumed = [ended.until for ended in entry.skipped[-1:]]  # part of the ids of what is then made afresh
+        self.id = identity("statement", site.app, site.query, entry.epl, entry.started, entry.since, *self.resumed)
         self.owner = (site.app, site.query, entry.started)
         self.join = JoinGraph(bound) if len(bound.sources) > 1 else None
         self.streams = [
