@@ -1,11 +1,11 @@
 """The way onto the events topic for a request that names its stream."""
 
-import time
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 
 import msgspec
 
+from ingest import clock
 from ingest.app_topics import AppTopics
 from ingest.bodies import work_on
 from ingest.catalog import CatalogView
@@ -82,7 +82,7 @@ class Intake:
     ) -> list[Rejection]:
         if name in SCORING_STREAMS:
             entries = (await self._catalog.leased()).app(app)
-            check_head = partial(read_head, fields=entries.scoring.fields, now_ms=time.time_ns() // 1_000_000)
+            check_head = partial(read_head, fields=entries.scoring.fields, now_ms=clock.now_ms())
             stream, check = entries.stream(name), check_head if name == ACTIVITY_STREAM else _check_bid_log
         else:
             stream, check = await self._stream(app, name), None

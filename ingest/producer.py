@@ -3,10 +3,12 @@
 import asyncio
 import logging
 import threading
+import time
 from typing import Self
 
-from confluent_kafka import KafkaError, KafkaException, Message, Producer
+from confluent_kafka import TIMESTAMP_LOG_APPEND_TIME, KafkaError, KafkaException, Message, Producer
 
+from ingest import clock
 from schemas.cluster import Cluster
 from schemas.errors import Unavailable
 
@@ -54,9 +56,10 @@ class AsyncProducer:
     def send(self, topic: str, partition: int, value: bytes | None, key: bytes | None = None) -> asyncio.Future[int]:
         """Gives the stored record's timestamp, or `Unavailable`, in which case it may still have been stored."""
         delivery: asyncio.Future[int] = self._loop.create_future()
+        began = time.monotonic()
 
         def report(error: KafkaError | None, message: Message) -> None:
-            self._loop.call_soon_threadsafe(_settle, delivery, error, message)
+            self._loop.call_soon_threadsafe(_settle, delivery, began, error, message)
 
         try:
             self._client.produce(topic, value, key, partition=partition, on_delivery=report)
@@ -83,11 +86,14 @@ def _fail_outstanding(client: Producer) -> None:
     client.poll(0)
 
 
-def _settle(delivery: asyncio.Future[int], error: KafkaError | None, message: Message) -> None:
+def _settle(delivery: asyncio.Future[int], began: float, error: KafkaError | None, message: Message) -> None:
     if delivery.cancelled():
         return
     if error is None:
-        delivery.set_result(message.timestamp()[1])
+        kind, stored_ms = message.timestamp()
+        if kind == TIMESTAMP_LOG_APPEND_TIME:
+            clock.compare(stored_ms, round((time.monotonic() - began) * 1000))
+        delivery.set_result(stored_ms)
     else:
         delivery.set_exception(_unavailable(error))
 

@@ -11,6 +11,7 @@ from typing import NoReturn, Self, TypeVar
 
 from msgspec.structs import replace
 
+from ingest import clock
 from ingest.catalog import Amendment
 from ingest.producer import AsyncProducer
 from schemas.catalog import Abandon, App, Catalog, Change, History, Retention, Stream, applied
@@ -151,7 +152,7 @@ class CatalogLog:
     async def _try_revision(self, catalog: Catalog, name: str, plan: Callable[[App, int], App]) -> App | None:
         app = catalog.app(name)
         # A rehearsal, so that refusals and slow steps come before the barriers, at which workers stall.
-        rehearsed = await asyncio.to_thread(plan, app, max(time.time_ns() // 1_000_000, catalog.cut + 1))
+        rehearsed = await asyncio.to_thread(plan, app, max(clock.now_ms(), catalog.cut + 1))
         if rehearsed == app:
             return app
         _check_stream_count(len(rehearsed.streams))

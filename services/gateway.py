@@ -5,7 +5,7 @@ import gc
 import signal
 import ssl
 from collections.abc import Sequence
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, suppress
 from functools import partial
 
 import aiohttp
@@ -39,8 +39,10 @@ from processors.queries import norikra as norikra_planner
 from processors.queries import revisions
 from processors.scoring.paths import compile_path
 from schemas.cluster import Cluster
+from schemas.envelope import Tick
 from schemas.errors import Unavailable
 from schemas.limits import EVENT_API_BATCH
+from schemas.wire import pack
 from services.catalog_log import CatalogLog
 from services.kafka_admin import (
     empty_app_topics,
@@ -77,6 +79,8 @@ async def serve_gateway(
     async with AsyncExitStack() as stack:
         producer = await stack.enter_async_context(AsyncProducer(cluster))
         await producer.connect(cluster.topics.events)
+        with suppress(Unavailable):  # its acknowledgement sets the gateway's clock, as every later one does
+            await producer.send(cluster.topics.events, 0, pack(Tick()))
         log = await stack.enter_async_context(CatalogLog(cluster, count))
         catalog = CatalogView(log)
         stack.callback(catalog.close)

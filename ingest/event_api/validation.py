@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, cast
 
 import msgspec
 
+from ingest import clock
 from ingest.event_api.parsing import MALFORMED, Fault, Posted
 from ingest.event_api.times import format_time, in_output_form, output_form
 from schemas.errors import Refusal
@@ -41,7 +42,7 @@ def judge(items: Sequence[Outcome], ids: Sequence[str], channel: str | None, tex
 
     Without a `channel`, each keeps its own, and its creation time too.
     """
-    now, chosen, faultless = format_time(datetime.now(UTC)), set(), True
+    now, chosen, faultless = format_time(datetime.fromtimestamp(clock.now_ms() / 1000, UTC)), set(), True
     for item, spare_id in zip(items, ids, strict=True):
         if type(item) is not Posted:
             faultless = False

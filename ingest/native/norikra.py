@@ -1,10 +1,10 @@
 """Loading a Norikra stats file."""
 
 import asyncio
-import time
 
 from aiohttp import web
 
+from ingest import clock
 from ingest.errors import json_reply
 from ingest.gateway import GATEWAY
 from ingest.native.management import latest_app, read_definition, switch
@@ -29,7 +29,7 @@ async def patch_norikra(request: web.Request) -> web.Response:
         return app
 
     if switch(request, "dry_run"):
-        await asyncio.to_thread(plan, present, time.time_ns() // 1_000_000)
+        await asyncio.to_thread(plan, present, clock.now_ms())
     else:
         await gateway.catalog.store.revise(app_name, plan)
     return json_reply(outcomes)

@@ -2,7 +2,6 @@
 
 import asyncio
 import reprlib
-import time
 from collections.abc import Sequence
 from contextlib import suppress
 from itertools import pairwise
@@ -10,6 +9,7 @@ from typing import Any
 
 import msgspec
 
+from ingest import clock
 from ingest.bodies import work_on
 from ingest.intake import Intake
 from ingest.metrics import EVENTS_REJECTED, NORIKRA_BAD_VALUES
@@ -123,7 +123,7 @@ class Sender:
             self._journal.warn(f"target {name}: {error}")
             reports.append((error, {field: example}))
         if reports:
-            now, home = time.time_ns() // 1_000_000, home_partition(self._editor.app, self._partitions)
+            now, home = clock.now_ms(), home_partition(self._editor.app, self._partitions)
             records = (
                 _to_json({"at": now, "stream": stream_name(name), "error": error, "event": _quoted(event)})
                 for error, event in reports

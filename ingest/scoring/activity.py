@@ -2,7 +2,6 @@
 
 import asyncio
 import re
-import time
 import uuid
 from collections import defaultdict
 from collections.abc import Collection, Sequence
@@ -13,6 +12,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
+from ingest import clock
 from ingest.bodies import work_on
 from ingest.catalog import CatalogView
 from ingest.errors import HttpError
@@ -120,7 +120,7 @@ class Activity:
     def _sort(self, catalog: Catalog, sender: Sender, texts: Sequence[EventText]) -> _Sorted:
         apps = catalog.apps if sender.allowed is None else sender.allowed
         client_fields = sorted({Fields().client, *(catalog.app(app).scoring.fields.client for app in apps)})
-        batch, now_ms = _Sorted(), time.time_ns() // 1_000_000
+        batch, now_ms = _Sorted(), clock.now_ms()
         for position, text in enumerate(texts):
             try:
                 event = read_event(text)

@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple
 import msgspec
 from msgspec.structs import replace
 
-from ingest import metrics
+from ingest import clock, metrics
 from ingest.app_topics import AppTopics
 from ingest.catalog import CatalogView
 from ingest.producer import AsyncProducer
@@ -110,7 +110,7 @@ class Bidder:
             await asyncio.wait(self._errands, timeout=_CLOSING_S)
 
     async def _price(self, bid: Bid) -> Reply:
-        request, catalog, now_ms = bid.request, self._catalog.held(), time.time_ns() // 1_000_000
+        request, catalog, now_ms = bid.request, self._catalog.held(), clock.now_ms()
         if self._catalog.kafka_away:
             return Reply(request.unpriced(), "kafka")
         is_new = bid.app not in catalog.registrations or bid.app not in self._scoring_topics.ready

@@ -1,10 +1,9 @@
 """The Event Engine's routes, at the root. A client is an app, which `appid` names."""
 
-import time
-
 from aiohttp import web
 from msgspec.structs import replace
 
+from ingest import clock
 from ingest.bodies import Upload
 from ingest.errors import HttpError, json_reply
 from ingest.gateway import GATEWAY
@@ -34,9 +33,7 @@ async def post_events(request: web.Request) -> web.Response:
 @routes.get("/profile")
 async def get_profile(request: web.Request) -> web.Response:
     app, user, at_ms = await _client(request, "read"), _required(request, "userid"), time_parameter(request, "at")
-    profile = await request.app[GATEWAY].activity.profile(
-        app, user, time.time_ns() // 1_000_000 if at_ms is None else at_ms
-    )
+    profile = await request.app[GATEWAY].activity.profile(app, user, clock.now_ms() if at_ms is None else at_ms)
     return web.Response(body=profile, content_type="application/json")
 
 

@@ -1,13 +1,13 @@
 """Puts the event store's events, deletions and erasures on the events topic."""
 
 import asyncio
-import time
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import NamedTuple
 
 import msgspec
 
+from ingest import clock
 from ingest.app_topics import AppTopics
 from ingest.catalog import CatalogView
 from ingest.envelopes import EnvelopeWriter
@@ -70,7 +70,7 @@ class StoreWriter:
     def _shares(
         self, app: str, stream: str, events: Sequence[StoredEvent | Deletion], batch: bytes | None
     ) -> list[_Share]:
-        first = max(self._next_place, time.time_ns() // 1000)
+        first = max(self._next_place, clock.now_us())
         self._next_place = first + len(events)
         by_partition: defaultdict[int, list[int]] = defaultdict(list)
         for place, event in enumerate(events, first):
