@@ -12,7 +12,7 @@ from confluent_kafka import OFFSET_BEGINNING, KafkaError, Message, TopicPartitio
 from ingest.offsets import LOOKUP_TIMEOUT_S, Offsets
 from schemas.cluster import Cluster
 from schemas.errors import Unavailable, UnknownFormat
-from schemas.wire import FORMAT
+from schemas.wire import is_of_later_format
 
 _log = logging.getLogger(__name__)
 
@@ -113,7 +113,7 @@ class Tail(ABC):
         self._advanced.clear()
 
     def _read_if_known(self, message: Message) -> None:
-        if (record := message.value()) and not record.startswith(FORMAT):
+        if (record := message.value()) and is_of_later_format(record):
             # Skipping what a newer version understands would leave the two in disagreement.
             self._failure = UnknownFormat(
                 f"record {message.offset()} of {self._topic} has format version {record[0]}, "

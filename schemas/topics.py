@@ -8,6 +8,8 @@ ENTERING = b"entering"
 LEAVING = b"leaving"
 # A row on event time has that time here, in decimal. Its record's timestamp stays recent, for Kafka's retention.
 AT_HEADER = "headrace.at"
+# Starts each key in the changelog, and no text. So a stray record is not restored, and compacts no state away.
+STATE_KEY = b"\xc1\xc1"
 
 
 @dataclass(frozen=True)

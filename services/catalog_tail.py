@@ -32,7 +32,7 @@ class CatalogTail(Tail):
     def _read(self, message: Message) -> None:
         try:
             entry = unpack(message.value() or b"", ENTRY)
-        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        except msgspec.DecodeError as error:
             _log.error("Skipping record %s of the catalog: %s", message.offset(), error)
         else:
             self._on_entry(entry)

@@ -95,7 +95,10 @@ class Partition:
 
     def take_shuffle_record(self, offset: int, value: bytes | None) -> None:
         try:
-            self._engine.receive(read_parcel(value or b""), value or b"")
+            parcel = read_parcel(value or b"")
+            if parcel.source not in range(self.checkpoint.partitions):
+                raise msgspec.DecodeError(f"there is no partition {parcel.source}")
+            self._engine.receive(parcel, value or b"")
         except msgspec.DecodeError as error:  # were it a parcel, the gap in the series would stop the worker
             log.error("partition %d: skipping the unreadable parcel at offset %d: %s", self.number, offset, error)
         self.checkpoint.shuffle_offset = offset + 1

@@ -8,6 +8,7 @@ watermarks of all senders.
 from collections import defaultdict, deque
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Annotated
 
 import msgspec
 
@@ -24,7 +25,7 @@ RELEASE_ROWS = 2048  # about how many go into one step, which should fit the pro
 
 
 class Parcel(msgspec.Struct, array_like=True):
-    stage: int  # the receiver's
+    stage: Annotated[int, msgspec.Meta(ge=1, lt=1 << 16)]  # the receiver's
     source: int
     sequence: int
     watermark: int
@@ -125,7 +126,10 @@ class _Lane:
     def receive(self, parcel: Parcel, record: bytes) -> None:
         series = self.series
         if parcel.sequence != series.sequence:
-            raise ShuffleGap(f"expected parcel {series.sequence} from partition {parcel.source}, not {parcel.sequence}")
+            raise ShuffleGap(
+                f"the shuffle topic has a gap: expected parcel {series.sequence} from partition {parcel.source}, "
+                f"not {parcel.sequence}. Kafka has deleted or lost records before they were read"
+            )
         if parcel.flows:
             self._state.put(self._key(parcel.sequence), record)
         series.sequence += 1

@@ -17,6 +17,7 @@ from processors.runtime.disk import DiskMark, RocksDisk
 from processors.state.store import Changes
 from schemas.cluster import Cluster
 from schemas.limits import MIB
+from schemas.topics import STATE_KEY
 
 log = logging.getLogger(__name__)
 
@@ -127,7 +128,13 @@ class ChangelogReader:
         writes: dict[bytes, bytes | None] = {}
         for message in self._consumer.consume(_RECORDS_PER_WRITE, 0.02):
             if (error := message.error()) is None:
-                writes[message.key() or b""] = message.value()
+                if (key := message.key() or b"").startswith(STATE_KEY):
+                    writes[key[len(STATE_KEY) :]] = message.value()
+                else:
+                    log.error(
+                        "partition %d: skipping the stray record at offset %d of the changelog",
+                        *(message.partition(), message.offset()),
+                    )
                 position = (message.offset() or 0) + 1
             elif error.code() == KafkaError._PARTITION_EOF:
                 return writes, message.offset() or 0, True

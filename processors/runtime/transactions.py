@@ -9,7 +9,7 @@ from confluent_kafka import KafkaError, Message
 from processors.effects import Results
 from processors.partition.checkpoint import Commit
 from schemas.cluster import Cluster
-from schemas.topics import AT_HEADER, ENTERING, LEAVING, ROW_HEADER
+from schemas.topics import AT_HEADER, ENTERING, LEAVING, ROW_HEADER, STATE_KEY
 
 log = logging.getLogger(__name__)
 
@@ -66,7 +66,7 @@ class Writer:
             offsets.append(message.offset())  # an error fails the commit
 
         for key, value in durable:
-            produce(topics.changelog, value, key, partition, note_offset if key is durable[-1][0] else None)
+            produce(topics.changelog, value, STATE_KEY + key, partition, note_offset if key is durable[-1][0] else None)
         self._finish()
         return offsets[0] + 1 if durable else None
 

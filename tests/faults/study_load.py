@@ -12,6 +12,7 @@ from rocksdict import AccessType, Options, Rdict
 from processors.state.store import LOCAL
 from schemas.catalog import Stream
 from schemas.envelope import RECORD, Envelope
+from schemas.topics import STATE_KEY
 from schemas.wire import unpack
 from services.simulator import study_events
 from tests.bench.job import Job
@@ -106,7 +107,7 @@ def assert_disk_equals_changelog(installation, worker_name, partitions):
     """The worker must have stopped."""
     folded = defaultdict(dict)
     for record in installation.read(installation.cluster.topics.changelog):
-        folded[record.partition()][record.key()] = record.value()
+        folded[record.partition()][record.key().removeprefix(STATE_KEY)] = record.value()
     assert partitions
     for number in partitions:
         path = installation.folder / worker_name / "state" / f"state-{number}.db"

@@ -1,6 +1,5 @@
 """A restore gives exactly the committed state, however the changelog ends and after compaction."""
 
-import itertools
 import threading
 import time
 
@@ -12,6 +11,7 @@ from processors.runtime.disk import DiskMark, RocksDisk, open_database
 from processors.runtime.restore import Changelog, describe_changelog, restore
 from processors.runtime.transactions import Writer
 from processors.state.store import LOCAL, Changes
+from schemas.topics import STATE_KEY
 from services.kafka_admin import ensure_topics
 from tests.gateway.records import read_topic
 from tests.support import wait_until
@@ -26,7 +26,7 @@ class EarlierOwner:
     def write(self, values, ending="commit"):
         self.producer.begin_transaction()
         for key, value in values.items():
-            self.producer.produce(self._topic, value, key, 0)
+            self.producer.produce(self._topic, value, STATE_KEY + key, 0)
         self.producer.flush()
         if ending != "open":
             getattr(self.producer, f"{ending}_transaction")(30)
@@ -107,16 +107,16 @@ def test_after_compaction_with_aborted_transactions_and_an_idle_producer(cluster
 
     # The first producer now idles, so Kafka keeps its last batch as an empty shell.
     other = Producer(cluster.client_config())
-    numbers = itertools.count()
 
     def compacted():
-        other.produce(topic, b"%d" % next(numbers), b"roller", 0)
+        other.produce(topic, b"stray", b"roller", 0)
         other.flush()
         time.sleep(0.15)
-        return [record.key() for record in read_topic(cluster, topic, 1) if record.key() != b"roller"] == [b"kept"]
+        keys = [record.key() for record in read_topic(cluster, topic, 1)]
+        return [key for key in keys if key != b"roller"] == [STATE_KEY + b"kept"]
 
     wait_until(compacted)
-    state = {b"kept": b"5", b"roller": b"%d" % (next(numbers) - 1)}
+    state = {b"kept": b"5"}  # and nothing of the other producer's
     assert restored(cluster, RocksDisk(open_database(tmp_path / "empty"))) == state
     # The first disk never saw the tombstone, which is gone. Were it trusted, the deleted key would live on.
     assert describe_changelog(cluster) == Changelog(disk.mark.changelog_id, 100)

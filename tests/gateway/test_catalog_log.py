@@ -118,7 +118,7 @@ async def test_racing_writers_lose_nothing_and_leave_no_barrier_undecided(cluste
 
 @with_topics
 async def test_damaged_records_are_skipped_but_another_format_is_fatal(cluster: Cluster) -> None:
-    for damaged in (None, FORMAT + b"\xc1", FORMAT + b"\x80"):
+    for damaged in (None, FORMAT + b"\xc1", FORMAT + b"\x80", b"hello", b"42", b"\x02\xc1"):
         append(cluster, damaged)
     async with CatalogLog(cluster, PARTITIONS) as log:
         await log.open_stream("shop", "s")
