@@ -14,7 +14,9 @@ from aiohttp import web
 from confluent_kafka import KafkaException
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
+from processors.partition.shuffle import ShuffleGap
 from processors.runtime import metrics
+from processors.runtime.disk import DamagedDisk
 from processors.runtime.reads import ReadService
 from processors.runtime.restore import describe_changelog
 from processors.runtime.worker import Settings, Worker
@@ -80,8 +82,8 @@ async def _serve(settings: Settings, host: str, port: int) -> NoReturn:
             await worker.run(next(asyncio.as_completed(endings)))
         except KafkaException as error:
             log.error("stopping: %s", error.args[0].str())
-        except Refusal as refusal:
-            log.error("stopping: %s", refusal)
+        except (Refusal, DamagedDisk, ShuffleGap) as error:
+            log.error("stopping: %s", error)
         except Exception:
             log.exception("stopping after a failure")
         else:

@@ -1,8 +1,9 @@
 """A partition's RocksDB. It is a copy of the changelog that may lag it, but never leads it."""
 
+import logging
+import shutil
 from collections.abc import Iterator
 from functools import cache
-from itertools import takewhile
 from pathlib import Path
 from typing import cast
 
@@ -24,11 +25,17 @@ from processors.state.store import LOCAL, Changes, Items, View, after
 from schemas.limits import MIB
 from schemas.wire import pack, unpack
 
+log = logging.getLogger(__name__)
+
 # For all the partitions of a worker together.
 _BLOCK_CACHE_BYTES = 64 * MIB
 _MEMTABLE_BYTES = 160 * MIB
 
 _MARK_KEY = LOCAL + b"mark"
+
+_DAMAGED = "DAMAGED"  # a file in a database's folder
+# RocksDB's errors have no classes of their own.
+_SIGNS_OF_DAMAGE = ("Corruption", "Invalid argument", "No such file", "Input/output error")
 
 
 class DiskMark(msgspec.Struct, array_like=True, frozen=True):
@@ -60,8 +67,26 @@ def _options() -> Options:
     return options
 
 
+def _is_damage(error: Exception) -> bool:
+    return type(error) is Exception and any(sign in str(error) for sign in _SIGNS_OF_DAMAGE)
+
+
+def _open_or_replace(path: Path) -> Rdict:
+    damage = "in an earlier run"
+    if not (path / _DAMAGED).exists():
+        try:
+            return Rdict(str(path), _options())
+        except Exception as error:
+            if not _is_damage(error):
+                raise
+            damage = str(error)
+    log.warning("%s was found damaged (%s), so it is restored from the changelog", path, damage)
+    shutil.rmtree(path)
+    return Rdict(str(path), _options())
+
+
 def open_database(path: Path) -> Rdict:
-    database = Rdict(str(path), _options())
+    database = _open_or_replace(path)
     # The changelog is the write-ahead log: a crash leaves the disk at an earlier mark, from which it catches up.
     unlogged = WriteOptions()
     unlogged.disable_wal = True  # type: ignore[method-assign, assignment]
@@ -69,28 +94,68 @@ def open_database(path: Path) -> Rdict:
     return database
 
 
+class DamagedDisk(Exception):
+    """The next process that opens this database starts it afresh."""
+
+
+class _Watch:
+    """Surrounds each use of a database, and remembers damage even if the caller gets over the error."""
+
+    def __init__(self, database: Rdict) -> None:
+        self._damage: str | None = None
+        self._path = Path(database.path())
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if isinstance(error, Exception) and _is_damage(error):
+            self._damage = str(error)
+            (self._path / _DAMAGED).touch()
+            self.check()
+
+    def check(self) -> None:
+        if self._damage is not None:
+            raise DamagedDisk(f"{self._path} is damaged, and the next start restores it: {self._damage}") from None
+
+
 class RocksDisk:
     def __init__(self, database: Rdict) -> None:
         self._database = database
-        stored = database.get(_MARK_KEY)
+        self._watch = _Watch(database)
+        (stored,) = self.read([_MARK_KEY])
         self.mark = unpack(stored, _MARK) if stored else None
 
+    def check(self) -> None:
+        self._watch.check()
+
     def read(self, keys: list[bytes]) -> list[bytes | None]:
-        return cast(list[bytes | None], self._database.get(keys))  # type: ignore[arg-type]
+        with self._watch:
+            return cast(list[bytes | None], self._database.get(keys))  # type: ignore[arg-type]
 
     def keys(self, prefix: bytes) -> Iterator[bytes]:
-        keys = cast(Iterator[bytes], self._database.keys(from_key=prefix))
-        return takewhile(lambda key: key.startswith(prefix), keys)
+        return (key for key, _ in self.scan(prefix, after(prefix or LOCAL)))
 
     def scan(self, start: bytes, stop: bytes, backwards: bool = False) -> Items:
-        if start < stop:
-            bounded = ReadOptions()
-            bounded.set_iterate_upper_bound(stop)  # rocksdict's lower bound does not work
-            items = cast(Items, self._database.items(backwards, None if backwards else start, bounded))
-            yield from takewhile(lambda item: item[0] >= start, items)
+        """Not by rocksdict's `items`, which takes a damaged block for the end."""
+        if start >= stop:
+            return
+        bounded = ReadOptions()
+        bounded.set_iterate_upper_bound(stop)  # rocksdict's lower bound does not work
+        iterator = self._database.iter(bounded)
+        if backwards:
+            iterator.seek_to_last()
+        else:
+            iterator.seek(start)
+        step = iterator.prev if backwards else iterator.next
+        while iterator.valid() and (key := iterator.key()) >= start:
+            yield key, iterator.value()
+            step()
+        with self._watch:
+            iterator.status()
 
     def view(self) -> View:
-        return RocksView(self._database)
+        return RocksView(self._database, self._watch)
 
     def write(self, changes: Changes, mark: DiskMark) -> None:
         """All or nothing."""
@@ -104,14 +169,16 @@ class RocksDisk:
             else:
                 put(key, value)
         put(_MARK_KEY, pack(mark))
-        self._database.write(batch)
+        with self._watch:
+            self._database.write(batch)
         self.mark = mark
 
     def wipe(self, mark: DiskMark) -> None:
         batch = WriteBatch(raw_mode=True)
         batch.delete_range(b"", after(LOCAL))
         batch.put(_MARK_KEY, pack(mark))
-        self._database.write(batch)
+        with self._watch:
+            self._database.write(batch)
         self.mark = mark
 
 
@@ -122,7 +189,8 @@ class RocksView:
     made, so all scans share one.
     """
 
-    def __init__(self, database: Rdict) -> None:
+    def __init__(self, database: Rdict, watch: _Watch) -> None:
+        self._watch = watch
         sequence = None
         while sequence != (sequence := database.latest_sequence_number()):  # until no write comes between the two
             self._snapshot, self._iterator = database.snapshot(), database.iter()
@@ -130,7 +198,8 @@ class RocksView:
 
     def get(self, key: bytes) -> bytes | None:
         try:
-            return cast(bytes, self._snapshot[key])
+            with self._watch:
+                return cast(bytes, self._snapshot[key])
         except Exception as error:
             if str(error) != "key not found":  # it has no class of its own
                 raise
@@ -150,4 +219,5 @@ class RocksView:
                 seek(key)
             step()
             self._moves += 1
-        iterator.status()
+        with self._watch:
+            iterator.status()

@@ -168,6 +168,7 @@ class Owner:
         """Work for about this long at most, and start the commit. Says whether work is left."""
         if self._writing.done():
             self._writing.result()
+        self._disk.check()  # a read or a bid may have met damage
         partition = self._partition
         if partition is None or not self._has_work:
             return False
