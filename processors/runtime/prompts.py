@@ -2,6 +2,7 @@
 
 import logging
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from processors.partition.engine import Need
@@ -57,5 +58,8 @@ class Ticker:
             for partition in need.partitions:
                 waiting[partition].append((need.stage, asker))
         for partition, askers in waiting.items():
-            self._producer.produce(self._topic, pack(Tick(askers)), partition=partition)
+            self.tick(partition, askers)
         self._producer.poll(0)
+
+    def tick(self, partition: int, askers: Sequence[tuple[int, int]] = ()) -> None:
+        self._producer.produce(self._topic, pack(Tick([*askers])), partition=partition)

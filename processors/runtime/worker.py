@@ -36,6 +36,8 @@ _LEAVE_S = 5.0
 _REVIEW_S = 0.2
 # Workers learn of a rebalance from their heartbeats, and all partitions wait for the last of them.
 _HEARTBEAT_S = 0.2
+# When a former leader refuses to look up an offset, aiokafka asks it again and fetches nothing, until this has passed.
+_METADATA_AGE_MS = 2000
 
 
 @dataclass(frozen=True)
@@ -233,6 +235,7 @@ class Worker:
         for number in share.owned - self._owners.keys():
             self._owners[number] = Owner(number, self._disks.open(number), self._shared)
             self._spawn(self._owners[number].take_over())
+            self._ticker.tick(number)  # expired input shows as a gap, which needs a record behind it
         for number in share.standbys - self._standbys.keys():
             self._standbys[number] = Standby(number, self._disks.open(number), self._following)
             self._spawn(self._standbys[number].follow())
@@ -276,6 +279,7 @@ def _faust_app(settings: Settings, feed: Feed) -> App:
         broker_heartbeat_interval=min(_HEARTBEAT_S, session_s / 4),
         broker_request_timeout=max(90.0, session_s),
         consumer_auto_offset_reset="earliest",
+        consumer_metadata_max_age_ms=_METADATA_AGE_MS,
         stream_buffer_maxsize=16,
         stream_wait_empty=False,
         table_standby_replicas=0,
