@@ -23,19 +23,26 @@ queries:
     where A.transactionId = B.transactionId and B.transactionId = C.transactionId
 
   # The summaries give a row at every change. Add `output last every 1 sec` for fewer.
-  totals: |
-    select min(latencyAC) as minLatencyAC, max(latencyAC) as maxLatencyAC, avg(latencyAC) as avgLatencyAC
-    from CombinedEvent.win:time(30 minutes)
+  # `gauges` also gives their numbers to Prometheus, for the dashboard deploy/grafana/dashboards/study.json.
+  totals:
+    gauges: true
+    epl: |
+      select min(latencyAC) as minLatencyAC, max(latencyAC) as maxLatencyAC, avg(latencyAC) as avgLatencyAC
+      from CombinedEvent.win:time(30 minutes)
 
-  by_customer: |
-    select customerId, min(latencyAC) as minLatencyAC, max(latencyAC) as maxLatencyAC, avg(latencyAC) as avgLatencyAC
-    from CombinedEvent.win:time(30 minutes)
-    group by customerId
+  by_customer:
+    gauges: 5000  # series, three for each customer
+    epl: |
+      select customerId, min(latencyAC) as minLatencyAC, max(latencyAC) as maxLatencyAC, avg(latencyAC) as avgLatencyAC
+      from CombinedEvent.win:time(30 minutes)
+      group by customerId
 
-  by_supplier: |
-    select supplierId, min(latencyAC) as minLatency, max(latencyAC) as maxLatency, avg(latencyAC) as avgLatency
-    from CombinedEvent.win:time(30 minutes)
-    group by supplierId
+  by_supplier:
+    gauges: true
+    epl: |
+      select supplierId, min(latencyAC) as minLatency, max(latencyAC) as maxLatency, avg(latencyAC) as avgLatency
+      from CombinedEvent.win:time(30 minutes)
+      group by supplierId
 
   # An alarm for each A or B that leaves its window with no C. Without `rstream` it would fire as each A arrives.
   missing: |
@@ -52,3 +59,8 @@ queries:
     from MissingPart.win:time(30 minutes)
     group by transactionId
     having count(*) = 1
+
+  # How many transactions went missing lately. One that had both its A and its B gave two rows, and counts once.
+  missing_count:
+    gauges: true
+    epl: select count(distinct transactionId) as transactions from MissingPart.win:time(30 minutes)

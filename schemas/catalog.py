@@ -1,21 +1,26 @@
 """The catalog's entries, the records of its log, and the fold from one to the other."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 import msgspec
 from msgspec.structs import replace
 
 from schemas.activity import ACTIVITY_STREAM, BIDS_KEY, BIDS_STREAM
 from schemas.event_store import STORE_KEY, STORE_STREAMS
-from schemas.limits import KEPT_SUSPENSIONS
+from schemas.limits import DEFAULT_GAUGES, KEPT_SUSPENSIONS, MAX_GAUGES
 from schemas.norikra import Dialect, Norikra, NorikraPatch
 from schemas.scoring import Scoring, ScoringPatch, patched
 from schemas.suspension import Suspension
 
 FieldType = Literal["string", "integer", "float", "boolean", "object", "array"]
 Right = Literal["write", "read", "manage"]
+Gauges = bool | Annotated[int, msgspec.Meta(ge=0, le=MAX_GAUGES)]  # as users write the option
 
 DEFAULT_APP = "default"  # the admin key's own
+
+
+def series_allowed(gauges: Gauges) -> int:
+    return DEFAULT_GAUGES if gauges is True else int(gauges)
 
 
 class Stream(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -35,6 +40,7 @@ class Query(msgspec.Struct, frozen=True):
     started: int  # its registration or last reset: the origin of its output grid
     since: list[int]  # for each stream of its from clause, the earliest arrival that it sees
     dialect: Dialect | None = None
+    gauges: int = 0  # how many series of its numbers Prometheus may get
     suspension: Suspension | None = None
     skipped: list[Suspension] = []  # the latest that have ended, oldest first
 

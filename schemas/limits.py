@@ -20,6 +20,9 @@ MAX_MATCH_BYTES = 2 * MIB  # of the events of one partial match, or of one key u
 MAX_OPEN_MATCHES = 2000  # of one key under match_recognize
 MAX_LOOK_BACK = 1000  # of prev under match_recognize
 KEPT_SUSPENSIONS = 10  # the ended ones that a query remembers
+DEFAULT_GAUGES = 1000  # series of one query, under `gauges: true`
+MAX_GAUGES = 10_000
+MAX_LABEL_CHARS = 256  # of a gauge's group or column
 MAX_PARTITIONS = 256
 MAX_TIME_MS = (1 << 42) - 1  # the year 2109
 

@@ -33,7 +33,7 @@ class Planner(Protocol):
     def put_stream(self, app: App, name: str, stream: Stream | None, *, reset: bool, at: int) -> App:
         """None deletes the stream."""
 
-    def put_query(self, app: App, name: str, epl: str | None, *, reset: bool, at: int) -> App:
+    def put_query(self, app: App, name: str, epl: str | None, *, reset: bool, at: int, gauges: int = 0) -> App:
         """None deletes the query."""
 
     def put_scoring(self, app: App, patch: ScoringPatch, *, reset: bool, at: int) -> App:

@@ -53,6 +53,7 @@ class Receipt(msgspec.Struct):
 class QueryListing(msgspec.Struct):
     name: str
     epl: str
+    gauges: int
     suspension: Suspension | None = None
     skipped: list[Suspension] = []
 
@@ -146,8 +147,8 @@ class Client:
     def put_stream(self, name: str, stream: Stream, *, reset: bool) -> None:
         self._request("PUT", "streams", name, json=msgspec.to_builtins(stream), params=_resetting(reset))
 
-    def put_query(self, name: str, epl: str, *, reset: bool) -> None:
-        self._request("PUT", "queries", name, json={"epl": epl}, params=_resetting(reset))
+    def put_query(self, name: str, epl: str, *, reset: bool, gauges: int = 0) -> None:
+        self._request("PUT", "queries", name, json={"epl": epl, "gauges": gauges}, params=_resetting(reset))
 
     def delete(self, kind: Kind, name: str, *, reset: bool) -> None:
         try:

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import msgspec
 import yaml
 
-from schemas.catalog import Stream
+from schemas.catalog import Gauges, Stream, series_allowed
 from schemas.limits import MAX_ONNX_BYTES, NAME_PATTERN
 from schemas.norikra import Stats
 from schemas.scoring import KINDS, SINGULAR, Fields, ScoringPatch
@@ -21,6 +21,7 @@ class Manifest(msgspec.Struct, frozen=True):
     streams: dict[str, Stream]
     queries: dict[str, str]  # EPL by name, in the file's order
     scoring: ScoringPatch
+    gauges: dict[str, int]  # by query
 
 
 class _Sections(msgspec.Struct, forbid_unknown_fields=True):
@@ -40,6 +41,7 @@ class _StreamEntry(Stream, frozen=True, forbid_unknown_fields=True):
 
 class _QueryEntry(msgspec.Struct, forbid_unknown_fields=True):
     epl: str
+    gauges: Gauges = False
 
 
 class _Loader(yaml.SafeLoader):
@@ -99,10 +101,12 @@ def parse_manifest(text: str, origin: str) -> Manifest:
     for name in (*streams, *queries):
         if not re.fullmatch(NAME_PATTERN, name):
             raise Failure(f"{origin}: the name {name!r} does not match {NAME_PATTERN}")
+    entries = {name: _query(entry, f"{origin}: query {name}") for name, entry in queries.items()}
     return Manifest(
         {name: _stream(entry, f"{origin}: stream {name}") for name, entry in streams.items()},
-        {name: _epl(entry, f"{origin}: query {name}") for name, entry in queries.items()},
+        {name: entry.epl for name, entry in entries.items()},
         _scoring(sections, origin),
+        {name: series_allowed(entry.gauges) for name, entry in entries.items()},
     )
 
 
@@ -129,8 +133,8 @@ def _stream(entry: object, place: str) -> Stream:
     return Stream(**msgspec.structs.asdict(_converted({} if entry is None else entry, _StreamEntry, place)))
 
 
-def _epl(entry: object, place: str) -> str:
-    return entry if isinstance(entry, str) else _converted(entry, _QueryEntry, place).epl
+def _query(entry: object, place: str) -> _QueryEntry:
+    return _QueryEntry(entry) if isinstance(entry, str) else _converted(entry, _QueryEntry, place)
 
 
 def _converted(value: object, shape: type[T], place: str) -> T:

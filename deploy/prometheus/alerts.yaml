@@ -111,7 +111,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Query {{ $labels.query }} of app {{ $labels.app }} has more groups than its gauges may show."
-          action: Raise the query's `max_series`, or group by something coarser. Its result topic has every row.
+          action: Raise the query's `gauges`, or group by something coarser. Its result topic has every row.
 
   - name: headrace-bidding
     rules:

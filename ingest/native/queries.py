@@ -10,13 +10,14 @@ from ingest.gateway import GATEWAY, Gateway
 from ingest.names import checked_name
 from ingest.native.management import existing, latest_app, read_definition, switch
 from ingest.norikra.subscriptions import with_subscriptions
-from schemas.catalog import App
+from schemas.catalog import App, Gauges, series_allowed
 
 routes = web.RouteTableDef()
 
 
 class _Definition(msgspec.Struct, forbid_unknown_fields=True):
     epl: str
+    gauges: Gauges = False
 
 
 @routes.get("/v1/queries")
@@ -46,12 +47,13 @@ async def put_query(request: web.Request) -> web.Response:
     gateway = request.app[GATEWAY]
     app_name, _ = await latest_app(request, "manage")
     name, reset = checked_name(request.match_info["name"], "query"), switch(request, "reset")
-    epl = (await read_definition(request, _Definition)).epl
+    definition = await read_definition(request, _Definition)
+    epl, gauges = definition.epl, series_allowed(definition.gauges)
 
     def plan(app: App, at: int) -> App:
         if name in app.norikra.subscriptions and not (name in app.queries and app.queries[name].epl == epl):
             raise HttpError(409, f"query '{name}' was registered through Norikra's ports; deregister it first")
-        return gateway.planner.put_query(app, name, epl, reset=reset, at=at)
+        return gateway.planner.put_query(app, name, epl, reset=reset, at=at, gauges=gauges)
 
     revised = await gateway.catalog.store.revise(app_name, plan)
     return json_reply(await described(gateway, app_name, revised, name))
@@ -75,5 +77,5 @@ async def described(gateway: Gateway, app_name: str, app: App, name: str) -> dic
     query = existing(app.queries, name, "query")
     outline = await asyncio.to_thread(gateway.planner.outline, app, name)
     topic = gateway.topics.results(app_name, name)
-    state = {"suspension": query.suspension, "skipped": query.skipped}
+    state = {"gauges": query.gauges, "suspension": query.suspension, "skipped": query.skipped}
     return {"name": name, "epl": query.epl, "topic": topic, **msgspec.structs.asdict(outline), **state}

@@ -19,7 +19,7 @@ def explained(plan: Plan, app: App, query: str) -> Explanation:
         steps = dict.fromkeys(step for node in nodes for step in node.describe(statement.bound))
         spread = any(node.spread for node in nodes if isinstance(node, SendNode))
         stages.append(Stage(spread, sorted(steps, key=attrgetter("shuffle"))))
-    stages[-1] = Stage(statement.spread, stages[-1].steps)
+    stages[-1] = Stage(statement.spread and query not in plan.gauges, stages[-1].steps)
     inserts = {name: each.bound.insert.stream for name, each in plan.statements.items() if each.bound.insert}
     reads = [
         Input(stream, app.stream(stream).key, [name for name in inserts if inserts[name] == stream])

@@ -17,8 +17,10 @@ from processors.queries.event_time.streams import TimedStreams
 from processors.queries.idling import keep_filling, stand_ins
 from processors.queries.norikra_dialect import statement_of
 from processors.queries.operators.base import Node
+from processors.queries.operators.gauges import GaugeNode
 from processors.queries.operators.routing import MergeNode
 from processors.queries.placement import Flow, Graph, Site, identity
+from processors.queries.planning.gauges import plan_gauges
 from processors.queries.statement_plan import StatementPlan, plan_statement
 from processors.queries.syntax import Statement
 from schemas.catalog import App
@@ -39,6 +41,7 @@ class Plan:
     inputs: dict[str, str] = field(default_factory=dict)  # the flow for each stream that is read
     statements: dict[str, StatementPlan] = field(default_factory=dict)
     used: dict[str, list[Node]] = field(default_factory=dict)  # by statement
+    gauges: dict[str, GaugeNode] = field(default_factory=dict)  # by statement
     # For each statement on event time and each stream that it reads, an id of where its events wait, by which clocks.
     waiting: dict[str, dict[str, str]] = field(default_factory=dict)
 
@@ -108,6 +111,8 @@ class _AppPlanner:
                     planned, self._plan.waiting[query] = plan_on_event_time(site, self._bound[query], self._timed)
                 else:
                     planned = plan_statement(site, self._bound[query])
+                if entry.gauges:
+                    self._plan.gauges[query] = plan_gauges(site, planned)
             self._plan.statements[query] = planned
             self._plan.used[query], self._graph.used = self._graph.used, []
             if entry.suspension:

@@ -43,9 +43,9 @@ def put_scoring(app: App, patch: ScoringPatch, *, reset: bool, at: int) -> App:
     return _settled(app, replace(app, queries=queries, scoring=scoring), losses + restarts, None, reset, at)
 
 
-def put_query(app: App, name: str, epl: str | None, *, reset: bool, at: int) -> App:
+def put_query(app: App, name: str, epl: str | None, *, reset: bool, at: int, gauges: int = 0) -> App:
     old = app.queries.get(name)
-    if (old and old.epl) == epl:
+    if (old and old.epl) == epl and (old is None or old.gauges == gauges):
         return app
     queries = dict(app.queries)
     losses = []
@@ -53,7 +53,7 @@ def put_query(app: App, name: str, epl: str | None, *, reset: bool, at: int) -> 
         del queries[name]
     elif old is None:
         queries[name] = new_query(epl, at)
-    else:
+    elif old.epl != epl:
         before = parse(old.epl).sources
         kept = _kept_sides(before, parse(epl).sources)
         entry = replace(old, epl=epl, since=[at if side is None else old.since[side] for side in kept], dialect=None)
@@ -64,6 +64,8 @@ def put_query(app: App, name: str, epl: str | None, *, reset: bool, at: int) -> 
             for side, source in enumerate(before)
             if source.windows and side not in kept
         ]
+    if name in queries:
+        queries[name] = replace(queries[name], gauges=gauges)
     return _settled(app, replace(app, queries=queries), losses, name, reset, at)
 
 

@@ -35,9 +35,9 @@ class Rehearsal:
         self._time += 1
         self._app = revisions.put_stream(self._app, name, stream, reset=reset, at=self._time)
 
-    def put_query(self, name: str, epl: str | None, *, reset: bool) -> None:
+    def put_query(self, name: str, epl: str | None, *, reset: bool, gauges: int = 0) -> None:
         self._time += 1
-        self._app = revisions.put_query(self._app, name, epl, reset=reset, at=self._time)
+        self._app = revisions.put_query(self._app, name, epl, reset=reset, at=self._time, gauges=gauges)
 
     def put_scoring(self, patch: ScoringPatch, *, reset: bool) -> None:
         self._time += 1
@@ -52,11 +52,17 @@ class Rehearsal:
 
 
 @dataclass(frozen=True)
+class _Query:
+    epl: str
+    gauges: int
+
+
+@dataclass(frozen=True)
 class Step:
     kind: Kind
     name: str
     action: str  # a verb of _PAST_TENSE, or else why nothing is done
-    entry: Stream | str | None = None
+    entry: Stream | _Query | None = None
 
     @property
     def subject(self) -> str:
@@ -71,7 +77,7 @@ class Step:
             elif isinstance(self.entry, Stream):
                 catalog.put_stream(self.name, self.entry, reset=reset)
             else:
-                catalog.put_query(self.name, self.entry, reset=reset)
+                catalog.put_query(self.name, self.entry.epl, reset=reset, gauges=self.entry.gauges)
 
 
 @contextmanager
@@ -86,16 +92,17 @@ def _blaming(subject: str) -> Iterator[None]:
 
 def apply_manifest(client: Client, manifest: Manifest, *, dry_run: bool, prune: bool, reset: bool) -> Iterator[str]:
     """Yields a line about each entry. The whole file is rehearsed first, so a mistake in it changes nothing."""
-    streams, statements, before = client.streams(), client.queries(), client.scoring()
+    streams, before = client.streams(), client.scoring()
+    queries = {query.name: _Query(query.epl, query.gauges) for query in client.query_listings()}
     removal = "delete" if prune else _UNLISTED
-    rehearsal = Rehearsal(streams, statements, before)
+    rehearsal = Rehearsal(streams, _statements(queries), before)
     with _blaming(""):
         patch = wanted_patch(manifest.scoring, before, prune=prune)
         after = revisions.put_scoring(App(scoring=before), patch, reset=reset, at=1).scoring
         patches = instalments(ScoringPatch.between(before, after))
         for patch in patches:
             rehearsal.put_scoring(patch, reset=reset)
-    steps = _rehearsed_steps(rehearsal, manifest, streams, statements, removal, reset=reset)
+    steps = _rehearsed_steps(rehearsal, manifest, streams, queries, removal, reset=reset)
 
     with _blaming(""):
         for patch in () if dry_run else patches:
@@ -125,15 +132,16 @@ def _rehearsed_steps(
     rehearsal: Rehearsal,
     manifest: Manifest,
     streams: dict[str, Stream],
-    statements: Mapping[str, str],
+    queries: Mapping[str, _Query],
     removal: str,
     *,
     reset: bool,
 ) -> list[Step]:
-    wanted = manifest.queries
+    wanted = {name: _Query(epl, manifest.gauges[name]) for name, epl in manifest.queries.items()}
+    statements = _statements(queries)
     steps = [
         *(_put("streams", name, stream, streams.get(name)) for name, stream in manifest.streams.items()),
-        *(_put("queries", name, wanted[name], statements.get(name)) for name in _writers_first(wanted)),
+        *(_put("queries", name, wanted[name], queries.get(name)) for name in _writers_first(manifest.queries)),
         *(Step("queries", name, removal) for name in reversed(_writers_first(statements)) if name not in wanted),
     ]
     for step in steps:
@@ -146,8 +154,12 @@ def _rehearsed_steps(
     ]
 
 
-def _put(kind: Kind, name: str, wanted: Stream | str, present: Stream | str | None) -> Step:
+def _put(kind: Kind, name: str, wanted: Stream | _Query, present: Stream | _Query | None) -> Step:
     return Step(kind, name, "create" if present is None else "unchanged" if present == wanted else "change", wanted)
+
+
+def _statements(queries: Mapping[str, _Query]) -> dict[str, str]:
+    return {name: query.epl for name, query in queries.items()}
 
 
 def _writers_first(statements: Mapping[str, str]) -> list[str]:

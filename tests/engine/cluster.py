@@ -130,8 +130,8 @@ class Cluster:
     def put_stream(self, name, key=None, *, app=APP, reset=False, **timing):
         self.revise(lambda old, at: revisions.put_stream(old, name, Stream(key, **timing), reset=reset, at=at), app)
 
-    def put_query(self, name, epl, *, app=APP, reset=False):
-        self.revise(lambda old, at: revisions.put_query(old, name, epl, reset=reset, at=at), app)
+    def put_query(self, name, epl, *, app=APP, reset=False, **options):
+        self.revise(lambda old, at: revisions.put_query(old, name, epl, reset=reset, at=at, **options), app)
 
     def revise(self, plan, app=APP):
         """Barriers first and the change after them, as the gateway does. The clock moves on to the cut."""

@@ -5,14 +5,14 @@ from itertools import groupby, takewhile
 from pathlib import Path
 
 import pytest
-import yaml
 
+from services.manifest import read_manifest
 from services.simulator import study_events
 from tests.engine.cluster import APP, Cluster
 from tests.engine.scenario import in_cluster_order, tiny_sizes
 from tests.study_reference import QUERIES, STREAMS, SUMMARIES, A, B, C, comparable, study_rows
 
-EXAMPLE = yaml.safe_load((Path(__file__).parents[2] / "examples" / "study.yaml").read_text())["queries"]
+EXAMPLE = read_manifest(Path(__file__).parents[2] / "examples" / "study.yaml").queries
 WINDOW_MS = 3000
 
 

@@ -24,7 +24,15 @@ def test_a_query_is_put_listed_and_deleted_and_its_topic_stays(gateway: GatewayP
     query = gateway.ok("PUT", f"/v1/queries/q?app={name}", {"epl": COUNT})
     topic = gateway.cluster.topics.results(name, "q")
     outline = {"reads": ["S"], "inserts_into": None, "spread": True, "notes": []}
-    assert query == {"name": "q", "epl": COUNT, "topic": topic, **outline}
+    assert query == {
+        "name": "q",
+        "epl": COUNT,
+        "topic": topic,
+        **outline,
+        "gauges": 0,
+        "suspension": None,
+        "skipped": [],
+    }
     assert gateway.ok("GET", f"/v1/queries/q?app={name}") == query
     assert gateway.ok("GET", f"/v1/queries?app={name}") == {"queries": [query]}
 

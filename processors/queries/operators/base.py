@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
-from processors.effects import Effects, Rejected
+from processors.effects import Effects, Rejected, Result
 from processors.queries.binder import Bound
 from processors.stamps import NEVER, Row, time_of
 from processors.state.store import LOCAL, State
@@ -59,6 +59,7 @@ class Context:
     effects: Effects
     shuffle: Shuffle
     operators: dict[str, Any] = field(default_factory=dict)  # by node id
+    taps: dict[str, list[Result]] = field(default_factory=dict)  # by query: these also get what it publishes
     catching_up: bool = False  # if so, what this step shuffles counts as seeds, and keeps no order
 
     def rejecter(self, uncounted: bool = False, /, **origin: str) -> Reject:

@@ -105,4 +105,6 @@ class _Output(Operator):
         if results:
             effects.results.append(Results(self._context.app, node.query, results))
             effects.rows += len(results)
+            if node.query in self._context.taps:
+                self._context.taps[node.query] += results
         return events
