@@ -14,8 +14,10 @@ from ingest.names import checked_name
 from schemas.catalog import DEFAULT_APP, AccessKey, Catalog, Right
 from schemas.errors import Refusal
 
+_NOT_VALID = "the access key is not valid"
 _KEY_CHARS = 64
 _PREFIX_CHARS = 15
+_ADMITTED = web.RequestKey[tuple[str, str]]("admitted")  # a key's id, and the app that it was let into
 
 
 class Grant(NamedTuple):
@@ -66,7 +68,9 @@ def granted(request: web.Request, key: AccessKey | None, catalog: Catalog, *suff
             raise Refusal("this key has several apps; choose one with ?app=")
     elif app not in key.apps:
         raise HttpError(403, "this key is not granted that app")
-    return Grant(app or key.apps[0], key.events, catalog.version)
+    grant = Grant(app or key.apps[0], key.events, catalog.version)
+    request[_ADMITTED] = key.prefix, grant.app
+    return grant
 
 
 class Keys:
@@ -97,6 +101,14 @@ class Keys:
         """The caller has to enforce the key's list of events."""
         return granted(request, await self.identify(request), self._catalog.store.history.current, *sufficient)
 
+    async def confirm(self, request: web.Request) -> None:
+        """For a request that was let in a while ago: a slow upload or download must not outlive its key."""
+        if _ADMITTED in request:
+            key_id, app = request[_ADMITTED]
+            keys = (await self._catalog.leased()).keys.values()
+            if not any(key.prefix == key_id and app in key.apps for key in keys):
+                raise HttpError(401, _NOT_VALID)
+
     async def require_admin(self, request: web.Request) -> None:
         if await self.identify(request) is not None:
             raise HttpError(403, "only the admin key may do this")
@@ -115,7 +127,7 @@ class Keys:
     def look_up(self, secret: str, catalog: Catalog) -> AccessKey | None:
         digest = digest_of(secret)
         if digest not in catalog.keys and not self._is_admin(digest):
-            raise HttpError(401, "the access key is not valid")
+            raise HttpError(401, _NOT_VALID)
         return catalog.keys.get(digest)
 
     def _is_admin(self, digest: str) -> bool:

@@ -132,6 +132,7 @@ class Registry:
 
     async def revoke_key(self, digest: str) -> None:
         await self._catalog.store.amend(lambda _: Amendment({digest: None}, {}))
+        await _outlast_leases()
 
     async def _erase(self, app: str, channel: str | None) -> None:
         await self._store.erase(Erasure(app, "channels") if channel is None else Erasure(app, "channel", channel))

@@ -7,6 +7,7 @@ from contextlib import aclosing
 
 from aiohttp import web
 
+from ingest.errors import HttpError
 from ingest.gateway import GATEWAY
 from schemas.errors import Unavailable
 from schemas.limits import MIB
@@ -26,8 +27,14 @@ async def reply_in_chunks(
             beginning += chunk
             if len(beginning) > MIB:
                 with request.app[GATEWAY].results.seat():
-                    return await send(request, content_type, bytes(beginning), chunks)
+                    return await send(request, content_type, bytes(beginning), _while_allowed(request, chunks))
     return web.Response(body=beginning, content_type=content_type)
+
+
+async def _while_allowed(request: web.Request, chunks: AsyncGenerator[bytes, None]) -> AsyncGenerator[bytes, None]:
+    async for chunk in chunks:
+        await request.app[GATEWAY].keys.confirm(request)
+        yield chunk
 
 
 async def send(
@@ -48,7 +55,7 @@ async def send(
                 async for chunk in rest:
                     await asyncio.wait_for(reply.write(chunk), _WRITE_TIMEOUT_S)
     except Exception as error:
-        if not isinstance(error, ConnectionError | TimeoutError | Unavailable):
+        if not isinstance(error, ConnectionError | TimeoutError | Unavailable | HttpError):
             _log.exception("A reply failed half way")
         if request.transport is not None:
             request.transport.abort()

@@ -197,8 +197,9 @@ class Client:
                 asked = reply.headers.get("Retry-After", "")
                 pause = max(pause, int(asked)) if asked.isdecimal() else pause
             except requests.exceptions.SSLError as error:
+                cause = getattr(error.args[0], "reason", error)  # without the path, which may hold a key
                 raise Failure(
-                    f"no secure connection to {self._url} (HEADRACE_TLS_CA may name whom to trust): {error}"
+                    f"no secure connection to {self._url} (HEADRACE_TLS_CA may name whom to trust): {cause}"
                 ) from None
             except LOST_CONNECTION:
                 obstacle = f"no gateway answers at {self._url}"

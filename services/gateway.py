@@ -51,6 +51,7 @@ from services.kafka_admin import (
     ensure_scores_topic,
     ensure_topics,
 )
+from services.kafka_rights import check_gateway_rights
 from services.norikra import serve_norikra
 from services.norikra_ports import NorikraPorts
 from services.ports import LOOPBACK
@@ -76,6 +77,7 @@ async def serve_gateway(
     With `worker_ports`, the gateway is ready only while the workers on this machine serve every partition.
     """
     count = await asyncio.to_thread(ensure_topics, cluster, partitions)
+    await asyncio.to_thread(check_gateway_rights, cluster)
     async with AsyncExitStack() as stack:
         producer = await stack.enter_async_context(AsyncProducer(cluster))
         await producer.connect(cluster.topics.events)

@@ -150,9 +150,10 @@ class _Admin:
         ]
         if not missing:
             return
-        for creation in self._client.create_topics(missing, request_timeout=self._timeout_s).values():
+        for name, creation in self._client.create_topics(missing, request_timeout=self._timeout_s).items():
             try:
-                creation.result()
+                with _needing("Describe and Create", name):
+                    creation.result()
             except KafkaException as error:
                 if error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
                     raise
@@ -163,7 +164,8 @@ class _Admin:
         while time.monotonic() < deadline:
             topic = self._client.list_topics(name, timeout=self._timeout_s).topics[name]
             if topic.error is not None and topic.error.code() in _PERMANENT_ERRORS:
-                raise KafkaException(topic.error)
+                with _needing("Describe", name):
+                    raise KafkaException(topic.error)
             if topic.partitions and all(partition.leader >= 0 for partition in topic.partitions.values()):
                 return len(topic.partitions)
             time.sleep(0.02)
@@ -176,7 +178,8 @@ class _Admin:
     def set_policy(self, name: str, policy: str) -> None:
         entry = ConfigEntry("cleanup.policy", policy, incremental_operation=AlterConfigOpType.SET)
         resource = ConfigResource(ResourceType.TOPIC, name, incremental_configs=[entry])
-        self._client.incremental_alter_configs([resource], request_timeout=self._timeout_s)[resource].result()
+        with _needing("AlterConfigs", name):
+            self._client.incremental_alter_configs([resource], request_timeout=self._timeout_s)[resource].result()
 
     def empty(self, name: str, partitions: int) -> None:
         """Waits for the topic's policy to allow it, since brokers learn of a setting a moment after its change."""
@@ -185,7 +188,8 @@ class _Admin:
         while True:
             try:
                 for deletion in self._client.delete_records(ends, request_timeout=self._timeout_s).values():
-                    deletion.result()
+                    with _needing("Delete", name):
+                        deletion.result()
                 return
             except KafkaException as error:
                 if error.args[0].code() != KafkaError.POLICY_VIOLATION or time.monotonic() > deadline:
@@ -197,13 +201,25 @@ class _Admin:
         if found != partitions:
             raise Refusal(f"topic {name} has {found} partitions, but {partitions} are expected")
         resource = ConfigResource(ResourceType.TOPIC, name)
-        config = self._client.describe_configs([resource], request_timeout=self._timeout_s)[resource].result()
+        with _needing("DescribeConfigs", name):
+            config = self._client.describe_configs([resource], request_timeout=self._timeout_s)[resource].result()
         for setting, wanted in settings.required.items():
             if config[setting].value != wanted:
                 raise Refusal(f"topic {name} has {setting}={config[setting].value}, but it must be {wanted}")
         largest = int(config["max.message.bytes"].value)
         if largest < MAX_RECORD_BYTES:
             raise Refusal(f"topic {name} has max.message.bytes={largest}, but it must be at least {MAX_RECORD_BYTES}")
+
+
+@contextmanager
+def _needing(operation: str, topic: str) -> Iterator[None]:
+    """Kafka's own refusal names neither."""
+    try:
+        yield
+    except KafkaException as error:
+        if error.args[0].code() == KafkaError.TOPIC_AUTHORIZATION_FAILED:
+            raise Refusal(f"Kafka's ACLs do not allow this user {operation} on topic {topic}") from None
+        raise
 
 
 @contextmanager

@@ -28,6 +28,7 @@ from schemas.reads import BID_PATH, READ_PATH
 from services.catalog_log import CatalogLog
 from services.folders import exclusive_use
 from services.kafka_admin import ensure_topics
+from services.kafka_rights import check_worker_rights
 from services.ports import public_host, reachable_address
 
 log = logging.getLogger(__name__)
@@ -51,6 +52,7 @@ def run_worker(
     """Serve until SIGTERM or SIGINT, or until anything fails, and then end the process."""
     with exclusive_use(data_dir, "worker"):
         count = ensure_topics(cluster, partitions)
+        check_worker_rights(cluster)
         url = f"http://{reachable_address(advertised_host or public_host(host), port)}"
         settings = Settings(
             cluster, count, data_dir.absolute(), url, commit_interval_ms, session_timeout_ms, standby_replicas

@@ -41,9 +41,16 @@ async def app_and_channel(request: web.Request, *sufficient: Right) -> tuple[str
     return app, channel
 
 
-async def read_definition(request: web.Request, shape: type[T], limit: int = MIB) -> T:
-    with Upload(request.app[GATEWAY].buffer, limit) as upload:
+async def read_body(request: web.Request, limit: int) -> bytes:
+    gateway = request.app[GATEWAY]
+    with Upload(gateway.buffer, limit) as upload:
         body = await upload.read(request)
+        await gateway.keys.confirm(request)
+    return body
+
+
+async def read_definition(request: web.Request, shape: type[T], limit: int = MIB) -> T:
+    body = await read_body(request, limit)
     try:
         return msgspec.json.decode(body.strip() or b"{}", type=shape)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:

@@ -9,11 +9,10 @@ from typing import Any
 import msgspec
 from aiohttp import web
 
-from ingest.bodies import Upload
 from ingest.errors import json_reply
 from ingest.gateway import GATEWAY
 from ingest.names import checked_text
-from ingest.native.management import existing, latest_app, read_definition, switch
+from ingest.native.management import existing, latest_app, read_body, read_definition, switch
 from schemas.catalog import App
 from schemas.errors import Refusal
 from schemas.events import too_deep
@@ -131,8 +130,7 @@ async def read_model(request: web.Request) -> Model:
     """JSON, or an ONNX file as it is with `inputs` and the other settings in the URL."""
     if "inputs" not in request.query:
         return await read_definition(request, Model, MAX_BODY_BYTES)
-    with Upload(request.app[GATEWAY].buffer, MAX_ONNX_BYTES) as upload:
-        settings: dict[str, object] = {"onnx": await upload.read(request)}
+    settings: dict[str, object] = {"onnx": await read_body(request, MAX_ONNX_BYTES)}
     settings |= {name: checked_text(request.query[name], name) for name in _MODEL_PARAMETERS if name in request.query}
     settings["inputs"] = checked_text(request.query["inputs"], "inputs").split(",")
     try:

@@ -123,10 +123,13 @@ def run_archiver_role(
     from services.archive.service import serve_archiver
     from services.archive.store import check_address
     from services.kafka_admin import ensure_topics
+    from services.kafka_rights import check_archiver_rights
 
     check_address(archive)
     ensure_topics(cluster, partitions)
-    group = Group(cluster, group_name or cluster.topics.archiver_group, instance, session_timeout_ms)
+    group_name = group_name or cluster.topics.archiver_group
+    check_archiver_rights(cluster, group_name)
+    group = Group(cluster, group_name, instance, session_timeout_ms)
     uvloop.run(serve_archiver(Archiver(cluster, group, archive), group, host, port))
 
 
@@ -135,3 +138,11 @@ def _log_as(role: str) -> None:
     logging.basicConfig(level=logging.WARNING, format=f"%(asctime)s {role}[%(process)d] %(levelname)s %(message)s")
     for package in ("ingest", "processors", "services"):
         logging.getLogger(package).setLevel(logging.INFO)
+    logging.getLogger("aiohttp.server").addFilter(_quotes_no_request)
+
+
+def _quotes_no_request(record: logging.LogRecord) -> bool:
+    """The complaint about a request that is not HTTP repeats the offending line, which may hold a key."""
+    from aiohttp.http import HttpProcessingError
+
+    return not (record.exc_info and isinstance(record.exc_info[1], HttpProcessingError))

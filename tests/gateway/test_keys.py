@@ -2,7 +2,6 @@ import socket
 
 from tests.gateway.process import ADMIN_KEY, GatewayProcess
 from tests.gateway.records import read_topic, slices
-from tests.support import wait_until
 
 
 def grant(gateway: GatewayProcess, apps: list[str], rights: list[str]) -> dict[str, str]:
@@ -63,8 +62,7 @@ def test_a_key_works_everywhere_at_once_and_until_it_is_revoked(
     assert (status(other_gateway), status(gateway)) == (200, 200)
     assert {"id": created["id"], "apps": [name], "rights": ["write"]} in other_gateway.ok("GET", "/v1/keys")["keys"]
     gateway.ok("DELETE", f"/v1/keys/{created['id']}")
-    assert status(gateway) == 401
-    wait_until(lambda: status(other_gateway) == 401)
+    assert (status(other_gateway), status(gateway)) == (401, 401)
     assert gateway.call("DELETE", f"/v1/keys/{created['id']}").status == 404
 
 
