@@ -6,6 +6,7 @@ import msgspec
 from aiohttp import web
 
 from schemas.errors import QueryError, Refusal, Unavailable, UnknownFormat, WouldDropState
+from schemas.http.common import Error
 
 _log = logging.getLogger(__name__)
 
@@ -26,7 +27,7 @@ def json_reply(value: object, status: int = 200) -> web.Response:
 
 def error_reply(status: int, message: str, **details: int) -> web.Response:
     # A message may quote a header or a path, and those need not be valid UTF-8.
-    reply = json_reply({"message": message.encode(errors="replace").decode(), **details}, status)
+    reply = json_reply(Error(message.encode(errors="replace").decode(), **details), status)
     reply.headers.update(_HEADERS.get(status, {}))
     return reply
 

@@ -11,19 +11,20 @@ from ingest.bodies import work_on
 from ingest.catalog import CatalogView
 from ingest.envelopes import EnvelopeWriter
 from ingest.errors import HttpError
-from ingest.event_api.parsing import Fault
 from ingest.event_api.recorder import Recorder, spare_ids
 from ingest.event_api.replay import judge_deletion, judge_replayed
 from ingest.keys import Grant
 from ingest.metrics import EVENTS_REJECTED
 from ingest.registry import Registry
-from ingest.routing import EventText, Rejection, Routed, batch_id, route
+from ingest.routing import EventText, Routed, batch_id, route
 from ingest.store import EventStore
 from schemas.activity import ACTIVITY_STREAM, SCORING_STREAMS, BidLog, read_head
 from schemas.catalog import App, Stream
 from schemas.errors import Refusal
 from schemas.event_store import DELETIONS_STREAM, EVENTS_STREAM, STORE_STREAMS, Deletion
 from schemas.events import Event
+from schemas.http.common import Rejection
+from schemas.http.event_api import Fault
 
 Watcher = Callable[[App, str, Sequence[EventText], int], Awaitable[None]]  # the app, a stream, its events, their size
 

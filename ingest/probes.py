@@ -6,25 +6,30 @@ from aiohttp import web
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
 from ingest import metrics
+from ingest.contracts.operations import OPEN, describe
 from ingest.errors import json_reply
 from ingest.gateway import GATEWAY
+from schemas.http.common import Status
 
 
 def probe_routes(check_workers: Callable[[], Awaitable[None]]) -> list[web.RouteDef]:
     """`check_workers` raises `Unavailable` unless they are ready."""
 
+    @describe("Ask whether the gateway can take events", Status, access=OPEN)
     async def ready(request: web.Request) -> web.Response:
         await request.app[GATEWAY].catalog.latest()
         await check_workers()
-        return json_reply({"status": "ready"})
+        return json_reply(Status("ready"))
 
     return [web.get("/healthz", _alive), web.get("/readyz", ready), web.get("/metrics", _metrics)]
 
 
+@describe("Ask whether the process serves", Status, access=OPEN)
 async def _alive(request: web.Request) -> web.Response:
-    return json_reply({"status": "alive"})
+    return json_reply(Status("alive"))
 
 
+@describe("Get the metrics, for Prometheus", {"text/plain": str}, access=OPEN)
 async def _metrics(request: web.Request) -> web.Response:
     gateway = request.app[GATEWAY]
     metrics.BUFFER_BYTES.set(gateway.buffer.used)

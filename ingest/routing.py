@@ -11,6 +11,7 @@ from schemas.catalog import FieldType, Stream
 from schemas.envelope import Slice
 from schemas.errors import Refusal
 from schemas.events import Event, read_event
+from schemas.http.common import Rejection
 from schemas.limits import MAX_KEY_BYTES, MIB
 from schemas.partitioner import home_partition, key_bytes, partition_of
 
@@ -27,11 +28,6 @@ _TYPE_NAMES: dict[type, FieldType] = {
     dict: "object",
     list: "array",
 }
-
-
-class Rejection(msgspec.Struct, gc=False):
-    index: int
-    error: str
 
 
 class Routed(NamedTuple):

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from schemas.limits import MAX_ROW_BYTES
+from schemas.published import RejectedEvent
 
 Result = tuple[int, bool, bytes | None, bytes]  # engine time, whether it is leaving, key, JSON
 EntityChange = tuple[int, bytes, bytes | None]  # engine time, key, and JSON or a tombstone
@@ -32,10 +33,11 @@ class Rejected(NamedTuple):
     def as_json(self) -> bytes:
         event = msgspec.json.encode(self.event)
         kept = msgspec.Raw(event) if len(event) <= 4 * MAX_ROW_BYTES else None
-        record = {"at": self.at, **self.origin, "error": self.error, "event": kept}
-        if self.stamp is not None:
-            record["arrival"] = f"{self.stamp:x}"
-        return msgspec.json.encode(record | {"uncounted": True} if self.uncounted else record)
+        arrival = None if self.stamp is None else f"{self.stamp:x}"
+        record = RejectedEvent(
+            at=self.at, **self.origin, error=self.error, event=kept, arrival=arrival, uncounted=self.uncounted
+        )
+        return msgspec.json.encode(record)
 
 
 @dataclass

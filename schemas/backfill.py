@@ -8,6 +8,7 @@ from schemas.activity import SCORING_STREAMS
 from schemas.limits import MAX_TIME_MS
 
 _Bounded = Annotated[int, msgspec.Meta(ge=0, le=MAX_TIME_MS)]
+_StreamName = Annotated[str, msgspec.Meta(pattern=rf"^({'|'.join(SCORING_STREAMS)})$(?!\n)")]  # JSON Schema has no \Z
 
 
 class Wish(msgspec.Struct, forbid_unknown_fields=True):
@@ -23,7 +24,7 @@ class Start(msgspec.Struct):
 class Line(msgspec.Struct, gc=False):
     at: _Bounded
     number: _Bounded
-    stream: Annotated[str, msgspec.Meta(pattern=rf"\A({'|'.join(SCORING_STREAMS)})\Z")]
+    stream: _StreamName
     event: msgspec.Raw
 
 

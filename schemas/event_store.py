@@ -7,6 +7,8 @@ An accepted Event API event is an ordinary event of the stream `events`, in Pred
 
 import msgspec
 
+from schemas.values import RawObject
+
 EVENTS_STREAM = "events"
 DELETIONS_STREAM = "events_deleted"
 STORE_STREAMS = (EVENTS_STREAM, DELETIONS_STREAM)
@@ -25,7 +27,7 @@ class StoredEvent(msgspec.Struct, rename="camel", omit_defaults=True, kw_only=Tr
     entity_id: str
     target_entity_type: str | None = None
     target_entity_id: str | None = None
-    properties: msgspec.Raw  # an object
+    properties: RawObject
     event_time: str
     pr_id: str | None = None
     creation_time: str

@@ -4,16 +4,18 @@ import asyncio
 import gc
 import signal
 import ssl
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack, suppress
 from functools import partial
 
 import aiohttp
+from aiohttp import web
 
 from ingest import native
 from ingest.app_topics import AppTopics
 from ingest.bodies import Buffer
 from ingest.catalog import CatalogView
+from ingest.contracts import routes as contracts
 from ingest.envelopes import EnvelopeWriter
 from ingest.event_api import routes as event_api
 from ingest.event_api.recorder import Recorder
@@ -57,6 +59,17 @@ from services.norikra_ports import NorikraPorts
 from services.ports import LOOPBACK
 
 _WORKER_TIMEOUT = aiohttp.ClientTimeout(total=2)
+
+
+def gateway_routes(check_workers: Callable[[], Awaitable[None]]) -> list[web.AbstractRouteDef]:
+    return [
+        *bids.routes,
+        *native.ROUTES,
+        *engine_api.routes,
+        *event_api.ROUTES,
+        *contracts.routes,
+        *probe_routes(check_workers),
+    ]
 
 
 async def serve_gateway(
@@ -120,13 +133,7 @@ async def serve_gateway(
             stopping=asyncio.Event(),
         )
         session = await stack.enter_async_context(aiohttp.ClientSession(timeout=_WORKER_TIMEOUT))
-        routes = [
-            *bids.routes,
-            *native.ROUTES,
-            *engine_api.routes,
-            *event_api.ROUTES,
-            *probe_routes(partial(_check_workers, session, worker_ports, count, links)),
-        ]
+        routes = gateway_routes(partial(_check_workers, session, worker_ports, count, links))
         for number in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(number, gateway.stopping.set)
         await serve_norikra(stack, norikra, gateway, cluster, count, producer, owners)

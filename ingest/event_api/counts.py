@@ -9,6 +9,7 @@ from datetime import UTC, datetime
 from ingest.event_api.times import format_time
 from ingest.event_api.validation import kind_of
 from schemas.event_store import StoredEvent
+from schemas.http.event_api import EventCounts, EventKind, KindCount, PeriodCounts, StatusCode, StatusCount
 
 MAX_KINDS = 1000  # of one app and period
 MAX_KIND_CHARS = 300
@@ -32,16 +33,16 @@ class _Tally:
             elif len(self.kinds) < MAX_KINDS and sum(len(name or "") for name in kind) <= MAX_KIND_CHARS:
                 self.kinds[kind] = count
 
-    def described(self, **times: float) -> dict[str, object]:
-        basic = [
-            {
-                "key": {"entityType": entity_type, **({"targetEntityType": target} if target else {}), "event": event},
-                "value": count,
-            }
-            for (event, entity_type, target), count in self.kinds.items()
-        ]
-        created = [{"key": {"intValue": 201, "reason": "Created"}, "value": self.total}] if self.total else []
-        return {**{name: _formatted(at) for name, at in times.items()}, "basic": basic, "statusCode": created}
+    def described(self, start: float, end: float | None = None) -> PeriodCounts:
+        return PeriodCounts(
+            start_time=_formatted(start),
+            end_time=None if end is None else _formatted(end),
+            basic=[
+                KindCount(EventKind(entity_type=entity_type, target_entity_type=target, event=event), count)
+                for (event, entity_type, target), count in self.kinds.items()
+            ],
+            status_code=[StatusCount(StatusCode(201, "Created"), self.total)] if self.total else [],
+        )
 
 
 @dataclass
@@ -67,15 +68,15 @@ class Counts:
         counts.ever.add(kinds)
         self._apps[app] = counts
 
-    def report(self, app: str, life: int | None) -> dict[str, object]:
+    def report(self, app: str, life: int | None) -> EventCounts:
         counts = self._of(app, life)
         start = counts.hour * _HOUR_S
-        return {
-            "time": _formatted(self._clock()),
-            "currentHour": counts.current.described(startTime=start),
-            "prevHour": counts.previous.described(startTime=start - _HOUR_S, endTime=start),
-            "longLive": counts.ever.described(startTime=self._started),
-        }
+        return EventCounts(
+            time=_formatted(self._clock()),
+            current_hour=counts.current.described(start),
+            prev_hour=counts.previous.described(start - _HOUR_S, start),
+            long_live=counts.ever.described(self._started),
+        )
 
     def _of(self, app: str, life: int | None) -> _AppCounts:
         hour = int(self._clock() // _HOUR_S)

@@ -1,38 +1,14 @@
 """From JSON text to an event's fields, each of its right type."""
 
-from typing import Annotated, Any
+from typing import Any
 
 import msgspec
 
 from ingest.routing import EventText
 from schemas.errors import Refusal
-from schemas.event_store import StoredEvent
+from schemas.http.event_api import NULL, Fault, Posted
 
 MALFORMED = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
-
-_Filled = Annotated[str, msgspec.Meta(min_length=1)]
-_NULL = msgspec.Raw(b"null")
-
-
-class Posted(StoredEvent, kw_only=True):
-    """An event as it came. Validation completes it in place, which spares a copy. "" stands for an absent text."""
-
-    event_id: _Filled = ""
-    event: _Filled
-    entity_type: _Filled
-    entity_id: _Filled
-    target_entity_type: _Filled | None = None
-    target_entity_id: _Filled | None = None
-    properties: msgspec.Raw = _NULL  # unchecked
-    event_time: _Filled = ""
-    creation_time: str = ""
-
-
-class Fault(msgspec.Struct, gc=False):
-    """Why an event was not stored. It is also that event's entry in the reply to a batch."""
-
-    status: int
-    message: str
 
 
 _TEXT_FIELDS = [
@@ -82,7 +58,7 @@ def _converted(fields: dict[str, msgspec.Raw]) -> Posted:
     for field in _TEXT_FIELDS:
         name = field.encode_name
         try:
-            value = msgspec.json.decode(fields.get(name, _NULL))
+            value = msgspec.json.decode(fields.get(name, NULL))
         except MALFORMED as error:
             raise Refusal(f"{name} cannot be read: {error}") from None
         if type(value) in (int, float):
@@ -95,4 +71,4 @@ def _converted(fields: dict[str, msgspec.Raw]) -> Posted:
             raise Refusal(f"{name} must not be empty")
         if value is not None:
             values[field.name] = value
-    return Posted(**values, properties=fields.get("properties", _NULL))
+    return Posted(**values, properties=fields.get("properties", NULL))

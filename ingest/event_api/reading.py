@@ -5,6 +5,8 @@ from collections.abc import AsyncGenerator, AsyncIterator
 
 from aiohttp import web
 
+from ingest.contracts.operations import EVENT_API, describe
+from ingest.contracts.parameters import Parameter
 from ingest.errors import HttpError
 from ingest.event_api.access import Caller, admit
 from ingest.event_api.times import epoch_ms
@@ -12,23 +14,37 @@ from ingest.gateway import GATEWAY
 from ingest.names import checked_text
 from ingest.replies import reply_in_chunks
 from schemas.errors import Refusal
+from schemas.event_store import StoredEvent
 from schemas.reads import FindEvents, Item
+from schemas.values import IsoTime
 
 routes = web.RouteTableDef()
 
 EVENT_PATH = "/events/{id:[^/]+}.json"
 
 _DEFAULT_LIMIT = "20"
+_FILTERS = [
+    Parameter("startTime", IsoTime, "Only events from this time on."),
+    Parameter("untilTime", IsoTime, "Only events before this time."),
+    *(
+        Parameter(name, str, "Only events that have this value.")
+        for name in ("entityType", "entityId", "event", "targetEntityType", "targetEntityId")
+    ),
+    Parameter("limit", int, f"{_DEFAULT_LIMIT} if unset; -1 gives all events."),
+    Parameter("reversed", bool, "Newest first. Needs both entityType and entityId."),
+]
 _TRUTH = dict.fromkeys(("true", "yes", "on", "1"), True) | dict.fromkeys(("false", "no", "off", "0"), False)
 
 
 @routes.get(EVENT_PATH)
+@describe("Get an event", StoredEvent, access=EVENT_API)
 async def get_event(request: web.Request) -> web.Response:
     texts = await named_event(request, await admit(request, "read"))
     return web.Response(body=texts[0], content_type="application/json")
 
 
 @routes.get("/events.json", allow_head=False)
+@describe("Find events; 404 if there are none", list[StoredEvent], takes=_FILTERS, access=EVENT_API)
 async def find_events(request: web.Request) -> web.StreamResponse:
     grant, channel = await admit(request, "read")
 

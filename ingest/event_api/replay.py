@@ -4,12 +4,13 @@ from collections.abc import Collection, Sequence
 
 import msgspec
 
-from ingest.event_api.parsing import MALFORMED, Fault, Posted, parse_event
+from ingest.event_api.parsing import MALFORMED, parse_event
 from ingest.event_api.times import output_form
 from ingest.event_api.validation import Judgement, Outcome, check_key, judge
 from ingest.routing import EventText
 from schemas.errors import Refusal
 from schemas.event_store import DEFAULT_CHANNEL, Deletion
+from schemas.http.event_api import Fault, Posted
 
 
 class _Kept(msgspec.Struct, rename="camel", gc=False):

@@ -11,10 +11,11 @@ from typing import Any, NamedTuple, cast
 import msgspec
 
 from ingest import clock
-from ingest.event_api.parsing import MALFORMED, Fault, Posted
+from ingest.event_api.parsing import MALFORMED
 from ingest.event_api.times import format_time, in_output_form, output_form
 from schemas.errors import Refusal
 from schemas.events import read_event
+from schemas.http.event_api import Fault, Posted
 from schemas.limits import MAX_EVENT_BYTES, MAX_EVENT_DEPTH, MAX_KEY_BYTES
 
 Outcome = Posted | Fault

@@ -7,9 +7,12 @@ import msgspec
 from aiohttp import web
 
 from ingest.bodies import Upload, work_on
+from ingest.contracts.json_schemas import AnyOf
+from ingest.contracts.operations import EVENT_API, JSON, describe
+from ingest.contracts.parameters import IDEMPOTENCY_KEY
 from ingest.errors import HttpError, json_reply
 from ingest.event_api.access import Caller, admit, caller_in
-from ingest.event_api.parsing import Fault, Posted, parse_event, parse_whole_batch, syntax_error
+from ingest.event_api.parsing import parse_event, parse_whole_batch, syntax_error
 from ingest.event_api.reading import EVENT_PATH, named_event
 from ingest.event_api.recorder import refuse_unlisted, spare_ids
 from ingest.event_api.validation import Outcome, judge
@@ -18,31 +21,30 @@ from ingest.native.framing import split_events
 from ingest.routing import batch_id
 from schemas.errors import Refusal, Unavailable
 from schemas.event_store import EVENTS_STREAM, Deletion
+from schemas.http.event_api import Created, EventId, Fault, Message, Posted
 
 routes = web.RouteTableDef()
 
-JSON = "application/json"
+_BATCH_REPLY = AnyOf(Created, Fault, listed=True)
 
 Parser = Callable[[bytes], Sequence[Outcome]]
 
 
-class _Created(msgspec.Struct, rename="camel", gc=False):
-    status: int
-    event_id: str
-
-
 @routes.post("/events.json")
+@describe("Store an event", EventId, body=Posted, takes=[IDEMPOTENCY_KEY], status=201, access=EVENT_API)
 async def post_event(request: web.Request) -> web.Response:
     return await post_one(request, JSON, lambda body: body)
 
 
 @routes.post("/batch/events.json")
+@describe("Store events", _BATCH_REPLY, body=list[Posted], takes=[IDEMPOTENCY_KEY], access=EVENT_API)
 async def post_batch(request: web.Request) -> web.Response:
     outcomes = await _post(request, JSON, partial(_batch_items, request.app[GATEWAY].max_batch))
-    return json_reply([_Created(201, each.event_id) if type(each) is Posted else each for each in outcomes])
+    return json_reply([Created(201, each.event_id) if type(each) is Posted else each for each in outcomes])
 
 
 @routes.delete(EVENT_PATH)
+@describe("Delete an event", Message, access=EVENT_API)
 async def delete_event(request: web.Request) -> web.Response:
     try:
         grant, channel = caller = await admit(request, "write")
@@ -53,7 +55,7 @@ async def delete_event(request: web.Request) -> web.Response:
         await request.app[GATEWAY].store.delete(grant.app, deletions, None)
     except Unavailable as error:
         raise HttpError(500, str(error)) from None
-    return json_reply({"message": "Found"})
+    return json_reply(Message("Found"))
 
 
 async def post_one(request: web.Request, content_type: str, convert: Callable[[bytes], bytes]) -> web.Response:
@@ -61,7 +63,7 @@ async def post_one(request: web.Request, content_type: str, convert: Callable[[b
     (outcome,) = await _post(request, content_type, lambda body: [parse_event(convert(body))])
     if isinstance(outcome, Fault):
         raise HttpError(outcome.status, outcome.message)
-    return json_reply({"eventId": outcome.event_id}, 201)
+    return json_reply(EventId(outcome.event_id), 201)
 
 
 async def _post(request: web.Request, content_type: str, parse: Parser) -> list[Outcome]:

@@ -5,19 +5,31 @@ from collections.abc import AsyncGenerator
 
 from aiohttp import web
 
+from ingest.contracts.operations import describe
+from ingest.contracts.parameters import AT, CHANNEL, LIMIT, Moment, Parameter
 from ingest.errors import HttpError
 from ingest.gateway import GATEWAY
 from ingest.names import checked_text
 from ingest.native.management import app_and_channel, page_limit, time_parameter
 from ingest.replies import reply_in_chunks
 from schemas.errors import Refusal
+from schemas.http.streams import EntityPage
+from schemas.published import Entity
 from schemas.reads import GetEntity, ListEntities
 from schemas.wire import FORMAT
 
 routes = web.RouteTableDef()
 
+_FILTERS = [
+    Parameter("startTime", Moment, "Fold only the events from this time on."),
+    Parameter("untilTime", Moment, "Fold only the events before this time."),
+    Parameter("required", str, "Only entities that have all these properties, separated by commas."),
+    Parameter("cursor", str, "That of the page before."),
+]
+
 
 @routes.get("/v1/entities/{type:[^/]+}/{id:[^/]+}")
+@describe("Get an entity", Entity, takes=[CHANNEL, AT])
 async def get_entity(request: web.Request) -> web.Response:
     app, channel = await app_and_channel(request, "read")
     entity_type, entity_id = (checked_text(request.match_info[name], name) for name in ("type", "id"))
@@ -31,6 +43,7 @@ async def get_entity(request: web.Request) -> web.Response:
 
 
 @routes.get("/v1/entities/{type:[^/]+}", allow_head=False)
+@describe("List the entities of a type", EntityPage, takes=[CHANNEL, LIMIT, *_FILTERS])
 async def list_entities(request: web.Request) -> web.StreamResponse:
     app, channel = await app_and_channel(request, "read")
     limit = page_limit(request)

@@ -5,18 +5,25 @@ from collections.abc import Sequence
 from aiohttp import web
 
 from ingest.bodies import Upload, work_on
+from ingest.contracts.operations import JSON, JSON_LINES, describe
+from ingest.contracts.parameters import IDEMPOTENCY_KEY, NAME
 from ingest.errors import HttpError, json_reply
 from ingest.gateway import GATEWAY
 from ingest.names import checked_name
 from ingest.native.framing import split_events
 from ingest.routing import EventText
+from schemas.events import Event
+from schemas.http.common import Receipt
 
 routes = web.RouteTableDef()
 
-_LINE_TYPES = ("application/x-ndjson", "application/ndjson", "application/jsonl", "application/x-jsonl")
+EVENTS_BODY = {JSON: Event | list[Event], JSON_LINES: str}
+
+_LINE_TYPES = (JSON_LINES, "application/ndjson", "application/jsonl", "application/x-jsonl")
 
 
 @routes.post("/v1/streams/{name}/events")
+@describe("Send events to a stream", Receipt, body=EVENTS_BODY, takes=[NAME, IDEMPOTENCY_KEY])
 async def post_events(request: web.Request) -> web.Response:
     gateway = request.app[GATEWAY]
     grant = await gateway.keys.grant(request, "write")
@@ -26,7 +33,7 @@ async def post_events(request: web.Request) -> web.Response:
         if gateway.catalog.store.history.current.version != grant.version:
             grant = await gateway.keys.grant(request, "write")  # a slow upload must not outlive its key
         rejected = await gateway.intake.take(grant, stream, texts, body, request.headers.get("Idempotency-Key"))
-    return json_reply({"accepted": len(texts) - len(rejected), "rejected": rejected})
+    return json_reply(Receipt(len(texts) - len(rejected), rejected))
 
 
 async def read_events(request: web.Request, upload: Upload) -> tuple[bytes, Sequence[EventText]]:

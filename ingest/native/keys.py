@@ -1,10 +1,9 @@
 """Creating and revoking access keys. Only the admin key may, so no other key can widen or outlive its own grant."""
 
-from typing import Annotated
-
 import msgspec
 from aiohttp import web
 
+from ingest.contracts.operations import ANY_APP, describe
 from ingest.errors import HttpError, json_reply
 from ingest.gateway import GATEWAY
 from ingest.keys import digest_of, new_key
@@ -12,47 +11,44 @@ from ingest.names import checked_name
 from ingest.native.management import read_definition
 from schemas.catalog import AccessKey, Right
 from schemas.errors import Refusal
+from schemas.http.apps import CreatedApp, CreatedKey, KeyInfo, KeyList, NewKey
+from schemas.http.common import Deleted
 
 routes = web.RouteTableDef()
 
-_EventName = Annotated[str, msgspec.Meta(min_length=1, max_length=256)]
-
-
-class _Grant(msgspec.Struct, forbid_unknown_fields=True):
-    apps: Annotated[list[str], msgspec.Meta(min_length=1, max_length=1000)]
-    rights: Annotated[list[Right], msgspec.Meta(min_length=1)]
-    events: Annotated[list[_EventName], msgspec.Meta(max_length=1000)] = []
-    key: str | None = None
-
 
 @routes.get("/v1/keys")
+@describe("List the keys", KeyList, access=ANY_APP)
 async def list_keys(request: web.Request) -> web.Response:
-    return json_reply({"keys": [_described(key) for key in (await _latest_keys(request)).values()]})
+    return json_reply(KeyList([_described(key) for key in (await _latest_keys(request)).values()]))
 
 
 @routes.get("/v1/keys/{id:[^/]+}")
+@describe("Get a key's grant, by its id or by the key itself", KeyInfo, access=ANY_APP)
 async def get_key(request: web.Request) -> web.Response:
     _, key = await _named_key(request)
     return json_reply(_described(key))
 
 
 @routes.post("/v1/keys")
+@describe("Create a key", CreatedKey, body=NewKey, status=201, access=ANY_APP)
 async def create_key(request: web.Request) -> web.Response:
     await _latest_keys(request)
-    grant = await read_definition(request, _Grant)
+    grant = await read_definition(request, NewKey)
     apps, rights = sorted({checked_name(app, "app") for app in grant.apps}), sorted(set(grant.rights))
     if grant.events and rights != ["write"]:
         raise Refusal("a key with a list of events can only have the right to write")
     secret, digest, key = drafted_key(request, apps, rights, sorted(set(grant.events)), grant.key)
     await request.app[GATEWAY].registry.add_key(digest, key)
-    return secret_reply(secret, _described(key))
+    return secret_reply(CreatedKey(**msgspec.structs.asdict(_described(key)), key=secret))
 
 
 @routes.delete("/v1/keys/{id:[^/]+}")
+@describe("Revoke a key", Deleted, access=ANY_APP)
 async def revoke_key(request: web.Request) -> web.Response:
     digest, key = await _named_key(request)
     await request.app[GATEWAY].registry.revoke_key(digest)
-    return json_reply({"deleted": key.prefix})
+    return json_reply(Deleted(key.prefix))
 
 
 def drafted_key(
@@ -65,8 +61,8 @@ def drafted_key(
     return secret, digest_of(secret), key
 
 
-def secret_reply(secret: str, description: dict[str, object]) -> web.Response:
-    reply = json_reply({"key": secret, **description}, 201)
+def secret_reply(created: CreatedApp | CreatedKey) -> web.Response:
+    reply = json_reply(created, 201)
     reply.headers["Cache-Control"] = "no-store"
     return reply
 
@@ -87,5 +83,5 @@ async def _named_key(request: web.Request) -> tuple[str, AccessKey]:
     raise HttpError(404, "there is no key with that id")
 
 
-def _described(key: AccessKey) -> dict[str, object]:
-    return {"id": key.prefix, "apps": key.apps, "rights": key.rights, **({"events": key.events} if key.events else {})}
+def _described(key: AccessKey) -> KeyInfo:
+    return KeyInfo(id=key.prefix, apps=key.apps, rights=key.rights, events=key.events)

@@ -5,6 +5,8 @@ import asyncio
 from aiohttp import web
 
 from ingest import clock
+from ingest.contracts.operations import describe
+from ingest.contracts.parameters import RESET, Parameter
 from ingest.errors import json_reply
 from ingest.gateway import GATEWAY
 from ingest.native.management import latest_app, read_definition, switch
@@ -15,8 +17,12 @@ from schemas.norikra import Outcome, Stats
 
 routes = web.RouteTableDef()
 
+_PRUNE = Parameter("prune", bool, "Delete the targets and queries that the file lacks.")
+_DRY_RUN = Parameter("dry_run", bool, "Only say what would change.")
+
 
 @routes.patch("/v1/norikra")
+@describe("Load a Norikra stats file", list[Outcome], body=Stats, takes=[_PRUNE, _DRY_RUN, RESET])
 async def patch_norikra(request: web.Request) -> web.Response:
     gateway = request.app[GATEWAY]
     app_name, present = await latest_app(request, "manage")

@@ -5,29 +5,31 @@ import asyncio
 import msgspec
 from aiohttp import web
 
+from ingest.contracts.operations import describe
+from ingest.contracts.parameters import NAME, RESET
 from ingest.errors import HttpError, json_reply
 from ingest.gateway import GATEWAY, Gateway
 from ingest.names import checked_name
 from ingest.native.management import existing, latest_app, read_definition, switch
 from ingest.norikra.subscriptions import with_subscriptions
-from schemas.catalog import App, Gauges, series_allowed
+from schemas.catalog import App, series_allowed
+from schemas.explanation import Explanation
+from schemas.http.common import Deleted
+from schemas.http.streams import QueryDefinition, QueryInfo, QueryList
 
 routes = web.RouteTableDef()
 
 
-class _Definition(msgspec.Struct, forbid_unknown_fields=True):
-    epl: str
-    gauges: Gauges = False
-
-
 @routes.get("/v1/queries")
+@describe("List the queries", QueryList)
 async def list_queries(request: web.Request) -> web.Response:
     app_name, app = await latest_app(request, "read", "manage")
     gateway = request.app[GATEWAY]
-    return json_reply({"queries": [await described(gateway, app_name, app, name) for name in sorted(app.queries)]})
+    return json_reply(QueryList([await described(gateway, app_name, app, name) for name in sorted(app.queries)]))
 
 
 @routes.get("/v1/queries/{name}")
+@describe("Get a query", QueryInfo, takes=[NAME])
 async def get_query(request: web.Request) -> web.Response:
     app_name, app = await latest_app(request, "read", "manage")
     name = checked_name(request.match_info["name"], "query")
@@ -35,6 +37,7 @@ async def get_query(request: web.Request) -> web.Response:
 
 
 @routes.get("/v1/queries/{name}/plan")
+@describe("Say how a query runs", Explanation, takes=[NAME])
 async def get_plan(request: web.Request) -> web.Response:
     _, app = await latest_app(request, "read", "manage")
     name = checked_name(request.match_info["name"], "query")
@@ -43,11 +46,12 @@ async def get_plan(request: web.Request) -> web.Response:
 
 
 @routes.put("/v1/queries/{name}")
+@describe("Register or replace a query", QueryInfo, body=QueryDefinition, takes=[NAME, RESET])
 async def put_query(request: web.Request) -> web.Response:
     gateway = request.app[GATEWAY]
     app_name, _ = await latest_app(request, "manage")
     name, reset = checked_name(request.match_info["name"], "query"), switch(request, "reset")
-    definition = await read_definition(request, _Definition)
+    definition = await read_definition(request, QueryDefinition)
     epl, gauges = definition.epl, series_allowed(definition.gauges)
 
     def plan(app: App, at: int) -> App:
@@ -60,6 +64,7 @@ async def put_query(request: web.Request) -> web.Response:
 
 
 @routes.delete("/v1/queries/{name}")
+@describe("Delete a query", Deleted, takes=[NAME, RESET])
 async def delete_query(request: web.Request) -> web.Response:
     gateway = request.app[GATEWAY]
     app_name, _ = await latest_app(request, "manage")
@@ -70,12 +75,19 @@ async def delete_query(request: web.Request) -> web.Response:
         return with_subscriptions(gateway.planner.put_query(app, name, None, reset=reset, at=at), {name: None})
 
     await gateway.catalog.store.revise(app_name, plan)
-    return json_reply({"deleted": name})
+    return json_reply(Deleted(name))
 
 
-async def described(gateway: Gateway, app_name: str, app: App, name: str) -> dict[str, object]:
+async def described(gateway: Gateway, app_name: str, app: App, name: str) -> QueryInfo:
     query = existing(app.queries, name, "query")
-    outline = await asyncio.to_thread(gateway.planner.outline, app, name)
+    outline = msgspec.structs.asdict(await asyncio.to_thread(gateway.planner.outline, app, name))
     topic = gateway.topics.results(app_name, name)
-    state = {"gauges": query.gauges, "suspension": query.suspension, "skipped": query.skipped}
-    return {"name": name, "epl": query.epl, "topic": topic, **msgspec.structs.asdict(outline), **state}
+    return QueryInfo(
+        name=name,
+        epl=query.epl,
+        topic=topic,
+        gauges=query.gauges,
+        suspension=query.suspension,
+        skipped=query.skipped,
+        **outline,
+    )

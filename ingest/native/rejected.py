@@ -6,6 +6,8 @@ from typing import NamedTuple
 import msgspec
 from aiohttp import web
 
+from ingest.contracts.operations import describe
+from ingest.contracts.parameters import AFTER, LIMIT, Parameter
 from ingest.errors import json_reply
 from ingest.gateway import GATEWAY, Gateway
 from ingest.keys import Grant
@@ -16,6 +18,8 @@ from schemas.rejected import Refused, RejectedPage, Resend, Resent, SetAside
 
 routes = web.RouteTableDef()
 
+_PAGING = [AFTER, LIMIT, *(Parameter(name, str, f"Only the records of this {name}.") for name in ("query", "stream"))]
+
 
 class _Page(NamedTuple):
     records: list[Judged]
@@ -25,12 +29,14 @@ class _Page(NamedTuple):
 
 
 @routes.get("/v1/rejected")
+@describe("List the events that workers have set aside", RejectedPage, takes=_PAGING)
 async def list_rejected(request: web.Request) -> web.Response:
     page = await _page(request, *await latest_app(request, "read"))
     return json_reply(RejectedPage([each.record for each in page.records], page.cursor, page.more))
 
 
 @routes.post("/v1/rejected/resend")
+@describe("Send a page of those events again", Resent, body=Resend, takes=_PAGING)
 async def resend_rejected(request: web.Request) -> web.Response:
     gateway = request.app[GATEWAY]
     app_name, app = await latest_app(request, "manage")

@@ -4,8 +4,11 @@ import asyncio
 import time
 from collections.abc import AsyncGenerator
 
+import msgspec
 from aiohttp import web
 
+from ingest.contracts.operations import JSON, describe
+from ingest.contracts.parameters import AFTER, LIMIT, NAME, Parameter
 from ingest.errors import HttpError
 from ingest.gateway import GATEWAY
 from ingest.names import checked_name
@@ -14,14 +17,21 @@ from ingest.replies import send
 from ingest.results.cursor import Cursor
 from ingest.results.merge import Row
 from schemas.errors import Refusal, Unavailable
+from schemas.http.streams import ResultPage, ResultRow
 
 routes = web.RouteTableDef()
 
 _POLL_S = 0.1
 _HEARTBEAT_S = 10
+_EVENT_STREAM = "text/event-stream"
+_REPLY = {JSON: ResultPage, _EVENT_STREAM: str}
+_LAST_EVENT = Parameter("Last-Event-ID", str, "Resumes server-sent events, each of which is one row.", "header")
+
+_to_json = msgspec.json.Encoder().encode
 
 
 @routes.get("/v1/queries/{name}/results", allow_head=False)
+@describe("Read a page of results, or follow them", _REPLY, takes=[NAME, AFTER, LIMIT, _LAST_EVENT])
 async def get_results(request: web.Request) -> web.StreamResponse:
     gateway = request.app[GATEWAY]
     app_name, app = await latest_app(request, "read")
@@ -33,22 +43,21 @@ async def get_results(request: web.Request) -> web.StreamResponse:
     with gateway.results.seat():
         start = await gateway.results.seek(topic, query.created, after)
         rows, cursor = await gateway.results.page(topic, start, limit)
-        if "text/event-stream" in request.headers.get("Accept", ""):
+        if _EVENT_STREAM in request.headers.get("Accept", ""):
             events = _events(start, rows) or b"id: %b\n\n" % cursor.text().encode()
-            return await send(request, "text/event-stream", events, _follow(request, name, topic, cursor, limit))
-        page = b'{"rows":[%b],"cursor":"%b"}' % (b",".join(map(_json, rows)), cursor.text().encode())
-        return await send(request, "application/json", page)
+            return await send(request, _EVENT_STREAM, events, _follow(request, name, topic, cursor, limit))
+        return await send(request, JSON, _to_json(ResultPage(list(map(_shown, rows)), cursor.text())))
 
 
-def _json(row: Row) -> bytes:
-    return b'{"at":%d,"row":%b%b}' % (row.at, row.json, b',"leaving":true' if row.leaving else b"")
+def _shown(row: Row) -> ResultRow:
+    return ResultRow(row.at, msgspec.Raw(row.json), row.leaving)
 
 
 def _events(start: Cursor, rows: list[Row]) -> bytes:
     offsets, events = list(start.offsets), []
     for row in rows:
         offsets[row.partition] = row.offset + 1
-        events.append(b"id: %b\ndata: %b\n\n" % (start.moved_to(offsets).text().encode(), _json(row)))
+        events.append(b"id: %b\ndata: %b\n\n" % (start.moved_to(offsets).text().encode(), _to_json(_shown(row))))
     return b"".join(events)
 
 

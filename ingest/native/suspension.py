@@ -4,18 +4,22 @@ from collections.abc import Callable
 
 from aiohttp import web
 
+from ingest.contracts.operations import describe
+from ingest.contracts.parameters import NAME
 from ingest.errors import HttpError, json_reply
 from ingest.gateway import GATEWAY
 from ingest.names import checked_name
 from ingest.native.management import existing, latest_app
 from ingest.native.queries import described
 from schemas.catalog import App, Query
+from schemas.http.streams import QueryInfo
 from schemas.suspension import Suspension
 
 routes = web.RouteTableDef()
 
 
 @routes.post("/v1/queries/{name}/suspend")
+@describe("Suspend a query", QueryInfo, takes=[NAME])
 async def suspend_query(request: web.Request) -> web.Response:
     def suspended(query: Query, at: int) -> Query:
         if query.dialect:
@@ -26,6 +30,7 @@ async def suspend_query(request: web.Request) -> web.Response:
 
 
 @routes.post("/v1/queries/{name}/resume")
+@describe("Resume a query", QueryInfo, takes=[NAME])
 async def resume_query(request: web.Request) -> web.Response:
     return await _revised(request, Query.resumed)
 

@@ -6,8 +6,10 @@ import msgspec
 from aiohttp import web
 
 from ingest.bodies import Upload, work_on
+from ingest.contracts.operations import JSON, JSON_LINES, describe
+from ingest.contracts.parameters import CHANNEL
 from ingest.errors import json_reply
-from ingest.event_api.parsing import Posted, parse_event
+from ingest.event_api.parsing import parse_event
 from ingest.event_api.recorder import spare_ids
 from ingest.event_api.validation import Judgement, Outcome, judge
 from ingest.gateway import GATEWAY
@@ -16,12 +18,15 @@ from ingest.native.framing import split_events
 from ingest.native.management import app_and_channel
 from ingest.replies import reply_in_chunks
 from schemas.event_store import CHANNEL_FIELD
+from schemas.http.apps import Imported
+from schemas.http.event_api import Posted
 from schemas.reads import FindEvents
 
 routes = web.RouteTableDef()
 
 
 @routes.get("/v1/apps/{app}/export", allow_head=False)
+@describe("Export the stored events of a channel", {JSON_LINES: str}, takes=[CHANNEL])
 async def export_events(request: web.Request) -> web.StreamResponse:
     app, channel = await app_and_channel(request, "read")
 
@@ -29,10 +34,11 @@ async def export_events(request: web.Request) -> web.StreamResponse:
         async for items in request.app[GATEWAY].store.read(FindEvents(app=app, channel=channel), None):
             yield b"".join(item.text + b"\n" for item in items)
 
-    return await reply_in_chunks(request, "application/x-ndjson", lines())
+    return await reply_in_chunks(request, JSON_LINES, lines())
 
 
 @routes.post("/v1/apps/{app}/import")
+@describe("Import events of the Event API", Imported, body={JSON: list[Posted], JSON_LINES: str}, takes=[CHANNEL])
 async def import_events(request: web.Request) -> web.Response:
     """Writes only what the store does not hold yet, so that neither the archive nor a query sees an event twice."""
     gateway = request.app[GATEWAY]
@@ -51,7 +57,7 @@ async def import_events(request: web.Request) -> web.Response:
         await gateway.recorder.record(grant, life, Judgement(fresh, chosen_ids), None)
     rejected = rejections(outcomes)
     skipped = len(outcomes) - len(fresh) - len(rejected)
-    return json_reply({"imported": len(fresh), "skipped": skipped, "rejected": rejected})
+    return json_reply(Imported(len(fresh), skipped, rejected))
 
 
 def _judged(body: bytes, channel: str) -> Judgement:

@@ -29,6 +29,7 @@ from schemas.events import Event
 from schemas.limits import MAX_EVENT_BYTES
 from schemas.norikra import Need, Target, field_path, stream_name
 from schemas.partitioner import home_partition
+from schemas.published import RejectedEvent
 from schemas.reads import EventsById
 
 _CATCH_UP_S = 0.4  # the Python client gives up after a second
@@ -125,7 +126,7 @@ class Sender:
         if reports:
             now, home = clock.now_ms(), home_partition(self._editor.app, self._partitions)
             records = (
-                _to_json({"at": now, "stream": stream_name(name), "error": error, "event": _quoted(event)})
+                _to_json(RejectedEvent(at=now, stream=stream_name(name), error=error, event=_quoted(event)))
                 for error, event in reports
             )
             # The events are stored, so a failure here must not make the caller send them again.

@@ -27,6 +27,7 @@ from schemas.catalog import Catalog
 from schemas.envelope import Slice
 from schemas.errors import Refusal, Unavailable
 from schemas.events import Event, read_event
+from schemas.http.scoring import EventAnswer, EventScore
 from schemas.limits import MAX_BATCH_CLIENTS
 from schemas.partitioner import partition_of
 from schemas.reads import GetOutcomes, GetProfile
@@ -34,16 +35,6 @@ from schemas.scoring import Fields
 
 _decode_outcomes = msgspec.json.Decoder(list[Outcome]).decode
 _is_number = re.compile("0|[1-9][0-9]{0,14}").fullmatch
-
-
-class Answer(msgspec.Struct, rename="camel", omit_defaults=True, gc=False):
-    """What a sender is told of one event."""
-
-    user_id: Any = None
-    scores: list[dict[str, Any]] | None = None
-    degraded: bool = False  # it is stored and counts, but its scores could not be read
-    index: int | None = None
-    error: str | None = None
 
 
 class NoClient(Refusal):
@@ -58,7 +49,7 @@ class Sender:
 
 @dataclass
 class _Sorted:
-    answers: list[Answer] = field(default_factory=list)
+    answers: list[EventAnswer] = field(default_factory=list)
     positions: dict[tuple[str, int], list[int]] = field(default_factory=dict)  # by app and partition
     forbidden: bool = False
 
@@ -84,7 +75,7 @@ class Activity:
 
     async def take(
         self, sender: Sender, texts: Sequence[EventText], body: bytes, idempotency_key: str | None
-    ) -> list[Answer]:
+    ) -> list[EventAnswer]:
         """An answer for each event. A batch without any good event is refused."""
         catalog = await self._catalog.leased()
         batch = await work_on(len(body), lambda: self._sort(catalog, sender, texts))
@@ -129,13 +120,15 @@ class Activity:
                 partition = partition_of(read_head(event, fields, now_ms).user.encode(), self._partitions)
             except Refusal as refusal:
                 batch.forbidden |= isinstance(refusal, NoClient)
-                batch.answers.append(Answer(index=position, error=str(refusal)))
+                batch.answers.append(EventAnswer(index=position, error=str(refusal)))
             else:
                 batch.positions.setdefault((app, partition), []).append(position)
-                batch.answers.append(Answer(event[fields.user], []))
+                batch.answers.append(EventAnswer(event[fields.user], []))
         return batch
 
-    async def _fill_scores(self, tickets: dict[tuple[str, int], dict[bytes, list[int]]], answers: list[Answer]) -> None:
+    async def _fill_scores(
+        self, tickets: dict[tuple[str, int], dict[bytes, list[int]]], answers: list[EventAnswer]
+    ) -> None:
         """The events are stored by now, so a failure must not invite their sender to repeat them."""
         reads = [GetOutcomes(app, list(own)) for (app, _), own in tickets.items()]
         pages: Sequence[Any] = [Unavailable()] * len(reads)
@@ -153,9 +146,9 @@ class Activity:
                     continue
                 for position, outcome in zip(positions, _decode_outcomes(found[ticket]), strict=True):
                     if outcome.error is not None:
-                        answers[position] = Answer(index=position, error=outcome.error)
+                        answers[position] = EventAnswer(index=position, error=outcome.error)
                     elif outcome.scores:
-                        scores = [{"modelId": shown_id(each.model_id), "score": each.score} for each in outcome.scores]
+                        scores = [EventScore(shown_id(each.model_id), each.score) for each in outcome.scores]
                         answers[position].scores = scores
 
 

@@ -8,13 +8,14 @@ from ingest.bodies import work_on
 from ingest.catalog import CatalogView
 from ingest.envelopes import EnvelopeWriter
 from ingest.errors import HttpError
-from ingest.routing import Rejection, key_of
+from ingest.routing import key_of
 from ingest.store.owners import Owners
 from schemas.backfill import Batch, Start
 from schemas.catalog import App
 from schemas.envelope import Archived, Backfill, Tick
 from schemas.errors import Refusal
 from schemas.events import read_event
+from schemas.http.common import Rejection
 from schemas.partitioner import partition_of
 from schemas.reads import GetOutcomes
 

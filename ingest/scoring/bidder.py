@@ -16,12 +16,12 @@ from ingest.catalog import CatalogView
 from ingest.producer import AsyncProducer
 from ingest.registry import Registry
 from ingest.scoring.links import Links
-from ingest.scoring.openrtb import BidRequest
 from ingest.store.owners import Owners
 from schemas.activity import BIDS_KEY, BIDS_STREAM, BidLog, Priced, Withdrawal
 from schemas.envelope import Envelope, Slice
 from schemas.errors import Unavailable
 from schemas.event_store import DEFAULT_CHANNEL
+from schemas.http.openrtb import BidRequest
 from schemas.limits import DEFAULT_TMAX_MS, MAX_EVENT_BYTES, MAX_TMAX_MS
 from schemas.partitioner import partition_of
 from schemas.reads import BidQuestion, EventsById

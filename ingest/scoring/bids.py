@@ -6,28 +6,44 @@ import time
 from aiohttp import web
 
 from ingest.bodies import Upload
+from ingest.contracts.operations import describe
+from ingest.contracts.parameters import Parameter
 from ingest.errors import json_reply
 from ingest.gateway import GATEWAY
 from ingest.names import checked_text
-from ingest.scoring.bidder import Bid, Reply
-from ingest.scoring.openrtb import DEFAULT_CURRENCY, bid_response, read_bid_request
-from schemas.activity import BID_EVENT_TYPE
+from ingest.scoring.bidder import Bid, Cause, Reply
+from ingest.scoring.openrtb import bid_response, read_bid_request
+from schemas.activity import BID_EVENT_TYPE, Priced
 from schemas.errors import Refusal
+from schemas.http.openrtb import DEFAULT_CURRENCY, BidRequest, BidResponse
 from schemas.limits import MAX_BID_BYTES, MAX_KEPT_CHARS
 
 routes = web.RouteTableDef()
 
 _VERSION_HEADER = "x-openrtb-version"
 _VERSIONS = ("2.5", "2.6")
+_EVENT_TYPE = Parameter("event_type", str, f"The request's event type, `{BID_EVENT_TYPE}` if unset.")
+_CURRENCY = Parameter("cur", str, f"The currency of the prices, {DEFAULT_CURRENCY} if unset.")
+_DEGRADED = Parameter("Headrace-Degraded", Cause, "Why there are no prices, if something failed.", "header")
+_ERROR = Parameter("Headrace-Error", str, "What is wrong with the request.", "header")
 
 
 @routes.post("/v1/bids")
+@describe("Get every model's price", list[Priced], body=BidRequest, takes=[_EVENT_TYPE], headers=[_DEGRADED])
 async def post_bid(request: web.Request) -> web.Response:
     _, reply = await _priced(request, None)
     return _marked(json_reply(reply.prices), reply)
 
 
 @routes.post("/v1/openrtb")
+@describe(
+    "Get the best bid for each impression",
+    BidResponse,
+    body=BidRequest,
+    takes=[_EVENT_TYPE, _CURRENCY],
+    headers=[_DEGRADED, _ERROR],
+    bodiless={204: "No bid.", 400: "The request is not valid."},
+)
 async def post_openrtb(request: web.Request) -> web.Response:
     currency = request.query.get("cur", DEFAULT_CURRENCY).upper()
     try:
@@ -36,7 +52,7 @@ async def post_openrtb(request: web.Request) -> web.Response:
         bid, reply = await _priced(request, currency)
     except Refusal as refusal:
         # OpenRTB allows no body here.
-        response = web.Response(status=400, headers={"Headrace-Error": ascii(str(refusal)[:300])[1:-1]})
+        response = web.Response(status=400, headers={_ERROR.name: ascii(str(refusal)[:300])[1:-1]})
     else:
         body = bid_response(bid.request, reply.prices, currency)
         response = _marked(json_reply(body) if body else web.Response(status=204), reply)
@@ -60,5 +76,5 @@ async def _priced(request: web.Request, currency: str | None) -> tuple[Bid, Repl
 
 def _marked(response: web.Response, reply: Reply) -> web.Response:
     if reply.degraded:
-        response.headers["Headrace-Degraded"] = reply.degraded
+        response.headers[_DEGRADED.name] = reply.degraded
     return response

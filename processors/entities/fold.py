@@ -10,6 +10,7 @@ import msgspec
 from processors.entities.keys import DELETE, END, FOLDED_KINDS, SET, Keys, field, first_field, lane, text_of
 from processors.entities.rows import ADDRESS_BYTES, Part, Properties, encode
 from processors.state.store import View
+from schemas.published import Entity
 
 _REMEMBERED_UNSETS = 32
 _NO_EVENT = b"", ""
@@ -34,20 +35,12 @@ class Head(msgspec.Struct, array_like=True, gc=False):
         return self.set > self.deleted
 
 
-class _Shown(msgspec.Struct, rename="camel", gc=False):
-    entity_type: str
-    entity_id: str
-    properties: Properties | None
-    first_updated: str
-    last_updated: str
-
-
 decode_head = msgspec.json.Decoder(Head).decode
 
 
 def entity_json(entity_type: str, entity_id: str, head: Head, *, with_properties: bool = True) -> bytes:
     properties = head.properties if with_properties else None
-    return encode(_Shown(entity_type, entity_id, properties, head.first_time, head.last_time))
+    return encode(Entity(entity_type, entity_id, properties, head.first_time, head.last_time))
 
 
 class Past:

@@ -6,9 +6,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ingest.event_api.counts import MAX_KIND_CHARS, MAX_KINDS, Counts
-from ingest.event_api.parsing import Fault, parse_event, parse_whole_batch
+from ingest.event_api.parsing import parse_event, parse_whole_batch
 from ingest.event_api.validation import judge
 from schemas.events import read_event
+from schemas.http.event_api import Fault
 from schemas.limits import MAX_EVENT_BYTES, MAX_EVENT_DEPTH, MAX_KEY_BYTES
 from tests.event_api.callers import at, event
 
@@ -108,7 +109,7 @@ def test_counts_go_by_the_clock_hour_and_stay_bounded():
         counts.add("app", 1, judged(*(json.dumps(event(name, eventTime=at(0))) for name in names)))
 
     def totals(life=1):
-        report = counts.report("app", life)
+        report = msgspec.to_builtins(counts.report("app", life))
         return [
             sum(row["value"] for row in report[hour]["statusCode"]) for hour in ("currentHour", "prevHour", "longLive")
         ]
@@ -117,10 +118,10 @@ def test_counts_go_by_the_clock_hour_and_stay_bounded():
     now[0] += 3600
     add("b")
     assert totals() == [1, 2, 3]
-    assert counts.report("app", 1)["prevHour"]["endTime"] == "1970-01-01T11:00:00.000Z"
+    assert counts.report("app", 1).prev_hour.end_time == "1970-01-01T11:00:00.000Z"
     now[0] += 7200
     assert (totals(), totals(life=2)) == ([0, 0, 3], [0, 0, 0])
     add("x" * MAX_KIND_CHARS, *map(str, range(MAX_KINDS + 5)))
-    basic = counts.report("app", 1)["currentHour"]["basic"]
-    assert [row["key"]["event"] for row in basic] == list(map(str, range(MAX_KINDS)))
+    basic = counts.report("app", 1).current_hour.basic
+    assert [row.key.event for row in basic] == list(map(str, range(MAX_KINDS)))
     assert totals()[0] == MAX_KINDS + 6

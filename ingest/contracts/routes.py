@@ -1,0 +1,23 @@
+"""Serves the descriptions, without a key: they say nothing of any app."""
+
+from functools import cache
+
+import msgspec
+from aiohttp import web
+
+from ingest.contracts.json_schemas import Json
+from ingest.contracts.openapi import openapi
+from ingest.contracts.operations import JSON, OPEN, describe
+
+routes = web.RouteTableDef()
+
+
+@routes.get("/openapi.json")
+@describe("Get this document", {JSON: Json}, access=OPEN)
+async def get_openapi(request: web.Request) -> web.Response:
+    return web.Response(body=_openapi_text(request.app), content_type=JSON)
+
+
+@cache
+def _openapi_text(application: web.Application) -> bytes:
+    return msgspec.json.encode(openapi(application.router))
