@@ -2,17 +2,12 @@
 
 import asyncio
 import gc
-import logging
-import os
-import signal
 from contextlib import AsyncExitStack
 from pathlib import Path
 from typing import NoReturn
 
 import uvloop
 from aiohttp import web
-from confluent_kafka import KafkaException
-from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
 from processors.partition.shuffle import ShuffleGap
 from processors.runtime import metrics
@@ -22,7 +17,6 @@ from processors.runtime.restore import describe_changelog
 from processors.runtime.worker import Settings, Worker
 from processors.scoring.scorer import Preloader
 from schemas.cluster import Cluster
-from schemas.errors import Refusal
 from schemas.limits import MAX_BODY_BYTES
 from schemas.reads import BID_PATH, READ_PATH
 from services.catalog_log import CatalogLog
@@ -30,8 +24,7 @@ from services.folders import exclusive_use
 from services.kafka_admin import ensure_topics
 from services.kafka_rights import check_worker_rights
 from services.ports import public_host, reachable_address
-
-log = logging.getLogger(__name__)
+from services.role_process import exit_after, on_stop_signal, probe_routes
 
 # Rows make no cycles, and at the stock threshold the collector would walk them again and again.
 _ALLOCATIONS_PER_COLLECTION = 500_000
@@ -62,45 +55,19 @@ def run_worker(
 
 async def _serve(settings: Settings, host: str, port: int) -> NoReturn:
     stopping = asyncio.Event()
-    for number in (signal.SIGTERM, signal.SIGINT):
-        asyncio.get_running_loop().add_signal_handler(number, stopping.set)
+    on_stop_signal(stopping.set)
     async with AsyncExitStack() as stack:
         catalog = await stack.enter_async_context(CatalogLog(settings.cluster, settings.partitions))
         catalog.prepare_with(Preloader())  # the old models price bids meanwhile
         worker = Worker(settings, await asyncio.to_thread(describe_changelog, settings.cluster), catalog)
         application = web.Application(client_max_size=MAX_BODY_BYTES)
         reads = ReadService(catalog, worker.answer, worker.bid)
-        application.add_routes(
-            [*_probes(worker), web.post(READ_PATH, reads.handle), web.get(BID_PATH, reads.handle_bids)]
-        )
+        application.add_routes(probe_routes(lambda: (worker.ready, worker.status()), metrics.REGISTRY))
+        application.add_routes([web.post(READ_PATH, reads.handle), web.get(BID_PATH, reads.handle_bids)])
         runner = web.AppRunner(application, access_log=None)
         await runner.setup()
         await web.TCPSite(runner, host, port).start()
         gc.freeze()
         gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
         endings = [asyncio.create_task(stopping.wait()), asyncio.create_task(catalog.watch())]
-        # Threads may be stuck on Kafka, and nothing that they hold needs an orderly end.
-        try:
-            await worker.run(next(asyncio.as_completed(endings)))
-        except KafkaException as error:
-            log.error("stopping: %s", error.args[0].str())
-        except (Refusal, DamagedDisk, ShuffleGap) as error:
-            log.error("stopping: %s", error)
-        except Exception:
-            log.exception("stopping after a failure")
-        else:
-            os._exit(0)
-        os._exit(1)
-
-
-def _probes(worker: Worker) -> list[web.RouteDef]:
-    async def alive(request: web.Request) -> web.Response:
-        return web.json_response({"status": "alive"})
-
-    async def ready(request: web.Request) -> web.Response:
-        return web.json_response(worker.status(), status=200 if worker.ready else 503)
-
-    async def figures(request: web.Request) -> web.Response:
-        return web.Response(body=generate_latest(metrics.REGISTRY), headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4})
-
-    return [web.get("/healthz", alive), web.get("/readyz", ready), web.get("/metrics", figures)]
+        await exit_after(worker.run(next(asyncio.as_completed(endings))), DamagedDisk, ShuffleGap)
