@@ -20,7 +20,9 @@ DEFAULT_PARTITIONS = 8
 _START_TIMEOUT_S = 15.0
 _REQUEST_TIMEOUT_S = 5.0
 _HOUR_MS = 3600 * 1000
-_WEEK = {"retention.ms": str(7 * 24 * _HOUR_MS)}
+# Kafka deletes only whole segments, which by default take a week or a gigabyte to close.
+_WEEK = {"retention.ms": str(7 * 24 * _HOUR_MS), "segment.ms": str(12 * _HOUR_MS)}
+_SMALL_SEGMENTS = {"segment.bytes": str(128 * MIB)}
 _PERMANENT_ERRORS = {
     KafkaError.CLUSTER_AUTHORIZATION_FAILED,
     KafkaError.INVALID_CONFIG,
@@ -39,14 +41,16 @@ class _Settings:
 
 
 _EVENTS = _Settings({"cleanup.policy": "delete", "message.timestamp.type": "LogAppendTime"}, _WEEK)
-_SHUFFLE = _Settings({"cleanup.policy": "delete"}, _WEEK)
+_SHUFFLE = _Settings({"cleanup.policy": "delete"}, _WEEK | _SMALL_SEGMENTS)
 _CHANGELOG = _Settings(
     {"cleanup.policy": "compact"},
     {
         "retention.ms": "-1",
         "delete.retention.ms": str(24 * _HOUR_MS),
+        # Tombstones are too small to set off a compaction, so a deleted query's state would stay.
+        "max.compaction.lag.ms": str(24 * _HOUR_MS),
         # Kafka compacts only closed segments.
-        "segment.bytes": str(128 * MIB),
+        **_SMALL_SEGMENTS,
         "segment.ms": str(_HOUR_MS),
     },
 )
@@ -61,7 +65,7 @@ _OUTPUT = _Settings({"message.timestamp.type": "CreateTime"}, {"cleanup.policy":
 # Its policy includes "delete" for a moment while it is emptied, so that is not required, and no retention applies.
 _ENTITIES = _Settings(
     {"retention.ms": "-1", "retention.bytes": "-1"},
-    {"cleanup.policy": "compact", "max.compaction.lag.ms": str(7 * 24 * _HOUR_MS)},
+    {"cleanup.policy": "compact", "max.compaction.lag.ms": str(7 * 24 * _HOUR_MS), **_SMALL_SEGMENTS},
 )
 
 

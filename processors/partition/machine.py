@@ -109,7 +109,7 @@ class Partition:
             self.scoring.work()
             return True
         # Beside the input, so that neither holds the other up.
-        cleaned = self._stores.work(self.clock_ms) | self.scoring.sweep()
+        cleaned = self._stores.work(self.clock_ms) | self.scoring.sweep() | self._retries.forget(self.clock_ms)
         return self._follow_input() or cleaned
 
     def _follow_input(self) -> bool:
@@ -125,7 +125,7 @@ class Partition:
 
     def needs(self) -> list[Need]:
         needs = self._engine.needs()
-        if self.clock_ms < (due_ms := self._stores.due_ms()) < NEVER:
+        if self.clock_ms < (due_ms := min(self._stores.due_ms(), self._retries.due_ms())) < NEVER:
             due_ms = min([due_ms, *(need.after_ms for need in needs if not need.stage)])
             needs = [Need(0, self._engine.frontier, [self.number], due_ms), *(need for need in needs if need.stage)]
         # Queued records will move this partition's own clock.
@@ -141,7 +141,7 @@ class Partition:
             return None
         self.scoring.flush(self.clock_ms)
         effects = self._engine.flush()
-        self._retries.flush(self._engine.frontier)
+        self._retries.flush()
         checkpoint = pack(self.checkpoint)
         if checkpoint != self._saved:
             self._saved = checkpoint

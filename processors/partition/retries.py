@@ -1,9 +1,11 @@
 """Recognises the slices of a request that was sent again."""
 
-from processors.stamps import Row, start_of, time_of
+from processors.stamps import NEVER, Row, start_of, time_of
 from processors.state.log import Cursor, Log
 from processors.state.store import State
 from schemas.limits import RETRY_MEMORY_MS
+
+IDLE_SWEEP_MS = 600_000  # so that one tick serves many ids
 
 _SEEN = b"r"
 _QUEUE = b"R"
@@ -24,13 +26,22 @@ class Retries:
         self._fresh.append((start_of(at_ms), retry_id))
         return False
 
-    def flush(self, frontier: int) -> None:
-        """Queue the new ids, and forget a bounded number of old ones."""
+    def due_ms(self) -> int:
+        """When the clock should be moved, if no event does it."""
+        first = self._oldest.first()
+        return NEVER if first == NEVER else time_of(first) + RETRY_MEMORY_MS + IDLE_SWEEP_MS
+
+    def forget(self, now_ms: int) -> bool:
+        """A bounded number of old ids. Says whether there were any."""
+        before = start_of(now_ms - RETRY_MEMORY_MS)
+        if self._oldest.first() >= before:
+            return False
+        for stamp, retry_id in self._oldest.take(self._oldest.reach(before)):
+            if self._state.get(_SEEN + retry_id) == time_of(stamp).to_bytes(6):
+                self._state.delete(_SEEN + retry_id)
+        self._log.trim(self._oldest.first())
+        return True
+
+    def flush(self) -> None:
         self._log.append(self._fresh)
         self._fresh = []
-        forget_before = start_of(time_of(frontier) - RETRY_MEMORY_MS)
-        if self._oldest.first() < forget_before:
-            for stamp, retry_id in self._oldest.take(self._oldest.reach(forget_before)):
-                if self._state.get(_SEEN + retry_id) == time_of(stamp).to_bytes(6):
-                    self._state.delete(_SEEN + retry_id)
-            self._log.trim(self._oldest.first())

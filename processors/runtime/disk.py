@@ -125,6 +125,7 @@ class RocksDisk:
         self._watch = _Watch(database)
         (stored,) = self.read([_MARK_KEY])
         self.mark = unpack(stored, _MARK) if stored else None
+        self.littered = False  # whether its files may hold much that is deleted
 
     def check(self) -> None:
         self._watch.check()
@@ -162,6 +163,7 @@ class RocksDisk:
         batch = WriteBatch(raw_mode=True)
         for prefix in changes.dropped:
             batch.delete_range(prefix, after(prefix))
+            self.littered = True
         writes, put = changes.writes, batch.put
         for key in sorted(writes):  # the memtable takes them faster in order
             if (value := writes[key]) is None:
@@ -176,6 +178,7 @@ class RocksDisk:
     def wipe(self, mark: DiskMark) -> None:
         batch = WriteBatch(raw_mode=True)
         batch.delete_range(b"", after(LOCAL))
+        self.littered = self.mark is not None
         batch.put(_MARK_KEY, pack(mark))
         with self._watch:
             self._database.write(batch)

@@ -6,6 +6,7 @@ import time
 from collections.abc import AsyncIterable, Awaitable, Coroutine
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, cast
 
@@ -22,6 +23,7 @@ from processors.runtime.owner import Owner, Shared
 from processors.runtime.prompts import Ticker
 from processors.runtime.restore import Changelog
 from processors.runtime.standby import Following, Standby
+from processors.runtime.trimming import trim_shuffle
 from processors.runtime.urgency import Urgency
 from schemas.cluster import Cluster
 from schemas.errors import Unavailable
@@ -124,6 +126,8 @@ class Worker:
             self._publish_offsets,
             self._abandon_orphans,
             self._review_standbys,
+            self._disks.keep_tidy,
+            partial(trim_shuffle, self._shared.cluster, self._committed),
         ):
             self._spawn(work())
         try:
@@ -175,11 +179,14 @@ class Worker:
                 async with asyncio.timeout(next_round - time.monotonic()):
                     await self._backlog.wait()
 
+    def _committed(self) -> dict[TP, int]:
+        return {source: at for owner in self._owners.values() for source, at in owner.committed.items()}
+
     async def _publish_offsets(self) -> None:
         published: dict[TP, int] = {}
         while True:
             await asyncio.sleep(_PUBLISH_S)
-            offsets = {source: at for owner in self._owners.values() for source, at in owner.committed.items()}
+            offsets = self._committed()
             if self._assigned and offsets and offsets != published and await self._app.publish_offsets(offsets):
                 published = offsets
 
@@ -200,7 +207,6 @@ class Worker:
             self._settled_in |= not self._awaited and len(warm) == len(self._standbys)
             if self._awaited and self._awaited <= warm:
                 await self._app.rebalance()
-            self._disks.delete_unused()
 
     async def _on_revoked(self, *_: object, **__: object) -> None:
         self._assigned = False

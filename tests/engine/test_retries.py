@@ -1,5 +1,6 @@
 import pytest
 
+from processors.partition.retries import IDLE_SWEEP_MS
 from schemas.limits import RETRY_MEMORY_MS
 from tests.engine.cluster import Cluster
 
@@ -49,11 +50,15 @@ def test_a_retry_completes_a_partial_write_even_after_a_crash(cluster, disk):
     assert sorted(row["k"] for row in cluster.rows("q")) == list(range(40))
 
 
-def test_old_ids_leave_the_disk(cluster):
+@pytest.mark.parametrize("idle", [False, True])
+def test_old_ids_leave_the_disk(cluster, idle):
     for number in range(50):
         cluster.now += 1
         send(cluster, bytes([number]))
     assert len(cluster.stored()) > 50 * cluster.partitions
     cluster.now += RETRY_MEMORY_MS + 1
-    send(cluster, None)
+    if idle:
+        cluster.run_for(IDLE_SWEEP_MS)
+    else:
+        send(cluster, None)
     assert len(cluster.stored()) <= 3 * cluster.partitions
