@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
+from schemas.backfill import Start
 from schemas.catalog import AccessKey, App, Catalog, History, Registration, Stream
 from schemas.errors import Unavailable
 from schemas.limits import ROUTING_LEASE_MS
@@ -40,6 +41,9 @@ class CatalogStore(Protocol):
 
     async def amend(self, edit: Callable[[Catalog], Amendment]) -> Catalog:
         """Apply what `edit` gives for the latest catalog, and give the outcome."""
+
+    async def note_backfill(self, start: Start) -> None:
+        """So that a rebuild repeats it."""
 
     async def worker_secret(self) -> str:
         """Made on first use."""

@@ -113,11 +113,16 @@ class Tail(ABC):
         self._advanced.clear()
 
     def _read_if_known(self, message: Message) -> None:
-        if (record := message.value()) and is_of_later_format(record):
-            # Skipping what a newer version understands would leave the two in disagreement.
-            self._failure = UnknownFormat(
-                f"record {message.offset()} of {self._topic} has format version {record[0]}, "
-                "which this version of Headrace cannot read"
-            )
-        else:
+        self._failure = unknown_format(message)
+        if self._failure is None:
             self._read(message)
+
+
+def unknown_format(message: Message) -> UnknownFormat | None:
+    """Skipping what a newer version understands would leave the two in disagreement."""
+    if not (record := message.value()) or not is_of_later_format(record):
+        return None
+    return UnknownFormat(
+        f"record {message.offset()} of {message.topic()} has format version {record[0]}, "
+        "which this version of Headrace cannot read"
+    )

@@ -6,6 +6,7 @@ import msgspec
 from msgspec.structs import replace
 
 from schemas.activity import ACTIVITY_STREAM, BIDS_KEY, BIDS_STREAM
+from schemas.backfill import Start
 from schemas.event_store import STORE_KEY, STORE_STREAMS
 from schemas.limits import DEFAULT_GAUGES, KEPT_SUSPENSIONS, MAX_GAUGES
 from schemas.norikra import Dialect, Norikra, NorikraPatch
@@ -135,6 +136,7 @@ class Change(msgspec.Struct, frozen=True, omit_defaults=True, tag="change"):
     worker_secret: str | None = None
     scoring: ScoringPatch | None = None
     norikra: NorikraPatch | None = None
+    backfill: Start | None = None  # one that was begun, which the archive does not tell a rebuild
 
 
 class Abandon(msgspec.Struct, frozen=True, tag="abandon"):

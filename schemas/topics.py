@@ -33,6 +33,15 @@ class Topics:
         return f"{self.prefix}.catalog"
 
     @property
+    def partitioned(self) -> tuple[str, str, str]:
+        """Those that share the installation's partition count."""
+        return self.events, self.shuffle, self.changelog
+
+    @property
+    def installation(self) -> str:
+        return f"{self.prefix}.installation"
+
+    @property
     def cursors(self) -> str:
         return f"{self.prefix}.cursors"
 

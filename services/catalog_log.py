@@ -14,6 +14,7 @@ from msgspec.structs import replace
 from ingest import clock
 from ingest.catalog import Amendment
 from ingest.producer import AsyncProducer
+from schemas.backfill import Start
 from schemas.catalog import Abandon, App, Catalog, Change, History, Retention, Stream, applied
 from schemas.cluster import Cluster
 from schemas.envelope import Barrier
@@ -120,6 +121,9 @@ class CatalogLog:
             return amended if await self._decide(change) else None
 
         return await self._propose(attempt)
+
+    async def note_backfill(self, start: Start) -> None:
+        await self._propose(lambda catalog: self._decide(Change(_new_proposal(), catalog.version, backfill=start)))
 
     async def worker_secret(self) -> str:
         """Made on first use. Whoever can read it here can read the events too."""

@@ -30,9 +30,13 @@ class CatalogTail(Tail):
                     self.prepare(entry)
 
     def _read(self, message: Message) -> None:
-        try:
-            entry = unpack(message.value() or b"", ENTRY)
-        except msgspec.DecodeError as error:
-            _log.error("Skipping record %s of the catalog: %s", message.offset(), error)
-        else:
+        if (entry := entry_in(message)) is not None:
             self._on_entry(entry)
+
+
+def entry_in(message: Message) -> Change | Abandon | None:
+    try:
+        return unpack(message.value() or b"", ENTRY)
+    except msgspec.DecodeError as error:
+        _log.error("Skipping record %s of the catalog: %s", message.offset(), error)
+        return None

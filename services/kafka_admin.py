@@ -12,7 +12,10 @@ from confluent_kafka.cimpl import NewTopic
 
 from schemas.cluster import Cluster
 from schemas.errors import Refusal, Unavailable
+from schemas.installation import Installation
 from schemas.limits import MAX_PARTITIONS, MAX_RECORD_BYTES, MIB, NAME_PATTERN
+from schemas.topics import Topics
+from services.installation import read_installation, record_installation, require_complete
 from services.kafka_access import logged_in
 
 DEFAULT_PARTITIONS = 8
@@ -23,6 +26,7 @@ _HOUR_MS = 3600 * 1000
 # Kafka deletes only whole segments, which by default take a week or a gigabyte to close.
 _WEEK = {"retention.ms": str(7 * 24 * _HOUR_MS), "segment.ms": str(12 * _HOUR_MS)}
 _SMALL_SEGMENTS = {"segment.bytes": str(128 * MIB)}
+_WAY_FORWARD = "stop every role and run `headrace move --to-prefix NEW --partitions N` (docs/operations.md)"
 _PERMANENT_ERRORS = {
     KafkaError.CLUSTER_AUTHORIZATION_FAILED,
     KafkaError.INVALID_CONFIG,
@@ -55,6 +59,7 @@ _CHANGELOG = _Settings(
     },
 )
 _CATALOG = _Settings({"cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1"})
+_INSTALLATION = _Settings({**_CATALOG.required, "message.timestamp.type": "LogAppendTime"})
 # A gateway must read its own claim, and all before it, as they were written.
 _CURSORS = _Settings(
     {"cleanup.policy": "compact"}, {"min.compaction.lag.ms": str(_HOUR_MS), "segment.ms": str(_HOUR_MS)}
@@ -78,15 +83,65 @@ def ensure_topics(cluster: Cluster, partitions: int | None) -> int:
         raise Refusal(f"the partition count must be from 1 to {MAX_PARTITIONS}, not {partitions}")
     topics = cluster.topics
     with _administer(cluster, _START_TIMEOUT_S) as admin:
-        # Whoever creates the events topic decides the count for all.
-        admin.create({topics.events: _EVENTS}, partitions or DEFAULT_PARTITIONS)
-        found = admin.partition_count(topics.events)
-        if found > MAX_PARTITIONS:
-            raise Refusal(f"topic {topics.events} has {found} partitions; the limit is {MAX_PARTITIONS}")
-        admin.verify(topics.events, _EVENTS, partitions or found)
-        admin.ensure({topics.shuffle: _SHUFFLE, topics.changelog: _CHANGELOG}, found)
-        admin.ensure({topics.catalog: _CATALOG}, 1)
-    return found
+        admin.ensure({topics.installation: _INSTALLATION}, 1)
+        with _needing("Read", topics.installation):
+            installation = read_installation(cluster)
+        installation = installation or _found(cluster, admin, partitions)
+        require_complete(cluster, installation)
+        if partitions not in (None, installation.partitions):
+            raise Refusal(
+                f"the installation {topics.prefix} has {installation.partitions} partitions, but {partitions} are "
+                f"expected. Leave --partitions out, or {_WAY_FORWARD}"
+            )
+        _ensure_own(admin, topics, installation.partitions)
+    return installation.partitions
+
+
+def _found(cluster: Cluster, admin: "_Admin", partitions: int | None) -> Installation:
+    topics = cluster.topics
+    # Whoever creates the events topic decides the count for all.
+    admin.create({topics.events: _EVENTS}, partitions or DEFAULT_PARTITIONS)
+    found = admin.partition_count(topics.events)
+    if found > MAX_PARTITIONS:
+        raise Refusal(f"topic {topics.events} has {found} partitions; the limit is {MAX_PARTITIONS}")
+    _ensure_own(admin, topics, partitions or found)
+    with _needing("Write", topics.installation):
+        record_installation(cluster, founded := Installation(found, "founded"))
+    return read_installation(cluster) or founded  # a rebuild may have come first
+
+
+def _ensure_own(admin: "_Admin", topics: Topics, partitions: int) -> None:
+    admin.ensure(dict(zip(topics.partitioned, (_EVENTS, _SHUFFLE, _CHANGELOG), strict=True)), partitions)
+    admin.ensure({topics.catalog: _CATALOG}, 1)
+    counts = admin.partition_counts()
+    for name in (topics.cursors, topics.resends):  # which a gateway makes when it needs them
+        _require_count(name, counts.get(name, 1), 1)
+
+
+def _require_count(topic: str, found: int, expected: int) -> None:
+    if found != expected:
+        raise Refusal(
+            f"topic {topic} has {found} partitions, but {expected} are expected. State cannot follow a count that is "
+            f"changed in Kafka: {_WAY_FORWARD}"
+        )
+
+
+def ensure_installation_topic(cluster: Cluster) -> None:
+    with _administer(cluster, _START_TIMEOUT_S) as admin:
+        admin.ensure({cluster.topics.installation: _INSTALLATION}, 1)
+
+
+def remake_own_topics(cluster: Cluster, partitions: int, doomed: list[str]) -> None:
+    """For a rebuild, which first deletes what an earlier attempt has left."""
+    with _administer(cluster, _START_TIMEOUT_S) as admin:
+        admin.delete(doomed)
+        _ensure_own(admin, cluster.topics, partitions)
+
+
+def existing_topics(cluster: Cluster) -> dict[str, int]:
+    """With their partition counts."""
+    with _administer(cluster, _START_TIMEOUT_S) as admin:
+        return admin.partition_counts()
 
 
 def ensure_app_topics(cluster: Cluster, partitions: int, app: str, queries: Iterable[str]) -> None:
@@ -162,6 +217,16 @@ class _Admin:
                 if error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
                     raise
 
+    def delete(self, names: list[str]) -> None:
+        """Waits until they are gone from the brokers' listing too."""
+        deadline = time.monotonic() + self._timeout_s
+        for deletion in self._client.delete_topics(names, request_timeout=self._timeout_s).values() if names else ():
+            deletion.result()
+        while left := self.partition_counts().keys() & names:
+            if time.monotonic() > deadline:
+                raise Unavailable(f"Kafka has not deleted the topic {min(left)} in time")
+            time.sleep(0.05)
+
     def partition_count(self, name: str) -> int:
         """Waits for the leaders, since brokers learn of a new topic a moment after its creation."""
         deadline = time.monotonic() + self._timeout_s
@@ -201,9 +266,7 @@ class _Admin:
             time.sleep(0.05)
 
     def verify(self, name: str, settings: _Settings, partitions: int) -> None:
-        found = self.partition_count(name)
-        if found != partitions:
-            raise Refusal(f"topic {name} has {found} partitions, but {partitions} are expected")
+        _require_count(name, self.partition_count(name), partitions)
         resource = ConfigResource(ResourceType.TOPIC, name)
         with _needing("DescribeConfigs", name):
             config = self._client.describe_configs([resource], request_timeout=self._timeout_s)[resource].result()
@@ -228,8 +291,14 @@ def _needing(operation: str, topic: str) -> Iterator[None]:
 
 @contextmanager
 def _administer(cluster: Cluster, timeout_s: float) -> Iterator[_Admin]:
-    try:
+    with kafka_errors(cluster):
         yield _Admin(cluster, timeout_s)
+
+
+@contextmanager
+def kafka_errors(cluster: Cluster) -> Iterator[None]:
+    try:
+        yield
     except KafkaException as exception:
         error = exception.args[0]
         if error.code() in _PERMANENT_ERRORS:

@@ -32,7 +32,7 @@ def merged(entries: list[Entry], deleted: bytes, place: int, now: int) -> tuple[
     values = {name: value for part in shown for name, value in part.properties.items()}
     latest = max(entries, key=lambda entry: entry.order[:8]).event
     event = Parsed(
-        event_id=sha256(encode((latest.event_id, place))).hexdigest()[:32],
+        event_id=f"{sum(map(_share_of_id, entries)) % (1 << 128):032x}",
         event="$set" if shown else "$unset",
         entity_type=latest.entity_type,
         entity_id=latest.entity_id,
@@ -43,3 +43,13 @@ def merged(entries: list[Entry], deleted: bytes, place: int, now: int) -> tuple[
     )
     order = pack_order(EPOCH + time_in(parts[-1].order), MERGED, place)
     return event, Row(now, msgspec.Raw(encode(event)), kept), order
+
+
+def _share_of_id(entry: Entry) -> int:
+    """A sum does not depend on which events were merged first, so a rebuild gives the same ids."""
+    event = entry.event
+    if entry.row.parts:
+        return int(event.event_id, 16)
+    return int.from_bytes(
+        sha256(encode((event.entity_type, event.entity_id, event.event_id, entry.row.stored_at))).digest()
+    )

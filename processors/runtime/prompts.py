@@ -52,14 +52,18 @@ class Ticker:
         self._producer = cluster.producer(log, {"linger.ms": 2, "message.timeout.ms": _LAST_REPEAT_MS})
 
     def prompt(self, needs: list[tuple[int, Need]]) -> None:
-        """Takes each need with the partition that has it."""
-        waiting: defaultdict[int, list[tuple[int, int]]] = defaultdict(list)
-        for asker, need in needs:
-            for partition in need.partitions:
-                waiting[partition].append((need.stage, asker))
-        for partition, askers in waiting.items():
-            self.tick(partition, askers)
+        for partition, tick in ticks_for(needs).items():
+            self.tick(partition, tick.waiting)
         self._producer.poll(0)
 
     def tick(self, partition: int, askers: Sequence[tuple[int, int]] = ()) -> None:
         self._producer.produce(self._topic, pack(Tick([*askers])), partition=partition)
+
+
+def ticks_for(needs: list[tuple[int, Need]]) -> dict[int, Tick]:
+    """Takes each need with the partition that has it, and gives the ticks by the partition that they go to."""
+    waiting: defaultdict[int, list[tuple[int, int]]] = defaultdict(list)
+    for asker, need in needs:
+        for partition in need.partitions:
+            waiting[partition].append((need.stage, asker))
+    return {partition: Tick(askers) for partition, askers in waiting.items()}

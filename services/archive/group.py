@@ -5,6 +5,7 @@ import logging
 from collections.abc import Mapping
 
 from confluent_kafka import OFFSET_END, Consumer, KafkaException, TopicCollection, TopicPartition
+from confluent_kafka.admin import AdminClient
 
 from schemas.cluster import Cluster
 
@@ -64,9 +65,7 @@ class Group:
         return found.offset if found.offset >= 0 else None
 
     def log_id(self) -> str:
-        """Differs for a topic that was made anew under the same name."""
-        described = self._admin.describe_topics(TopicCollection([self._topic]), request_timeout=TIMEOUT_S)
-        return hashlib.sha256(str(described[self._topic].result().topic_id).encode()).hexdigest()[:12]
+        return log_id(self._admin, self._topic)
 
     def _gain(self, member: Consumer, places: list[TopicPartition]) -> None:
         member.incremental_assign([TopicPartition(self._topic, place.partition, OFFSET_END) for place in places])
@@ -75,3 +74,9 @@ class Group:
 
     def _lose(self, member: Consumer, places: list[TopicPartition]) -> None:
         self.partitions = (self.partitions or frozenset()) - {place.partition for place in places}
+
+
+def log_id(admin: AdminClient, topic: str) -> str:
+    """Differs for a topic that was made anew under the same name."""
+    described = admin.describe_topics(TopicCollection([topic]), request_timeout=TIMEOUT_S)
+    return hashlib.sha256(str(described[topic].result().topic_id).encode()).hexdigest()[:12]

@@ -3,7 +3,7 @@
 import codecs
 import heapq
 import io
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -44,11 +44,12 @@ class Selection:
     app: str
     streams: list[str]
     within: str = ""  # a folder of the archive
+    logs: Collection[str] | None = None  # only the files of these events topics
 
     def moments(self, start: int, until: int, damaged: Callable[[str], None]) -> Iterator[Moment]:
         """From `start` to `until`, inclusive, by time, stream and partition. An archiver may be writing meanwhile."""
         for day in shelves_by_day(self.store, self.app, self.streams, day_of(start), day_of(until)):
-            shelves = [shelf for shelf in sorted(day) if f"{shelf.folder}/".startswith(self.within)]
+            shelves = [shelf for shelf in sorted(day) if self._includes(shelf)]
             share = min(max(_BUFFER_BYTES // max(len(shelves), 1), _LEAST_BUFFER_BYTES), MIB)
             readers = [self._blocks(place, shelf, start, share) for place, shelf in enumerate(shelves)]
             for at, place, lines in heapq.merge(*readers):
@@ -56,6 +57,9 @@ class Selection:
                     return
                 yield Moment(at, shelves[place].stream, self._events(shelves[place], at, lines, damaged))
         require_archive(self.store)  # a restore that began meanwhile has taken files away
+
+    def _includes(self, shelf: Shelf) -> bool:
+        return f"{shelf.folder}/".startswith(self.within) and (self.logs is None or shelf.source.log in self.logs)
 
     def _blocks(self, place: int, shelf: Shelf, start: int, buffer_bytes: int) -> Iterator[tuple[int, int, bytes]]:
         for chunk in Series(self.store, shelf.folder).chunks(start, buffer_bytes):

@@ -34,7 +34,7 @@ Kafka = Annotated[str, flag("kafka", "Kafka's bootstrap servers, as host:port,ho
 Prefix = Annotated[str, flag("prefix", "Starts the names of topics, groups and transactional ids.")]
 Partitions = Annotated[
     int | None,
-    flag("partitions", "For new topics (8 if unset). It cannot change later.", min=1, max=MAX_PARTITIONS),
+    flag("partitions", "For new topics (8 if unset). Only `headrace move` changes it.", min=1, max=MAX_PARTITIONS),
 ]
 MaxBatch = Annotated[int, flag("max-batch", "Events in one batch of the Event API.", min=1, max=MAX_BATCH_EVENTS)]
 TlsCert = Annotated[

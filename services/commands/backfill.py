@@ -3,7 +3,7 @@
 import sys
 import time
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import groupby
 from operator import attrgetter
 
@@ -33,7 +33,7 @@ def backfill_aggregates(client: Client, archive: str, names: list[str], wait_sec
     complain, sent = Complaints(), 0
     report_at = time.monotonic() + _PROGRESS_SECONDS
     moments = Selection(store, start.app, list(SCORING_STREAMS)).moments(0, cut - 1, complain)
-    for lines in _batches(moments, complain):
+    for lines in backfill_batches(moments, complain):
         receipt = client.backfill(Batch(start.aggregates, lines))
         sent += receipt.accepted
         for rejected in receipt.rejected:
@@ -60,7 +60,7 @@ def _await_archive(store: Store, cut: int, partitions: int, seconds: float) -> N
         time.sleep(_POLL_S)
 
 
-def _batches(moments: Iterable[Moment], complain: Complaints) -> Iterator[list[Line]]:
+def backfill_batches(moments: Iterable[Moment], complain: Callable[[str], None]) -> Iterator[list[Line]]:
     lines, size = list[Line](), 0
     for at, together in groupby(moments, attrgetter("at")):
         for number, (stream, event) in enumerate((each.stream, event) for each in together for event in each.events):

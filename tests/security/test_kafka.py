@@ -112,8 +112,8 @@ def test_a_missing_acl_is_named(broker, topics):
         check_archiver_rights(cluster, topics.archiver_group)
 
     gateway, worker, every = check_gateway_rights, check_worker_rights, f"{topics.prefix}.*"
-    assert start("gateway", gateway, "TOPIC", every, "CREATE") == f"Describe and Create on topic {topics.events}"
-    assert start("gateway", gateway, "TOPIC", every, "READ") == f"Read on topic {topics.catalog}"
+    assert start("gateway", gateway, "TOPIC", every, "CREATE") == f"Describe and Create on topic {topics.installation}"
+    assert start("gateway", gateway, "TOPIC", every, "READ") == f"Read on topic {topics.installation}"
     for role, check, kind, name, operation in (
         ("gateway", gateway, "group", topics.worker_group, "Describe"),
         ("worker", worker, "group", topics.worker_group, "Read"),
