@@ -9,19 +9,21 @@ from services.failure import Failure
 from services.tls import server_context
 from tests.bidding.samples import event
 from tests.commands.processes import READY, Up, error_line, headrace
+from tests.security.broker import Authority
 
 
 @pytest.fixture(scope="module")
-def pem(tmp_path_factory):
-    certificate, key = (tmp_path_factory.mktemp("tls") / name for name in ("certificate.pem", "key.pem"))
-    making = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test"
-    files = ["-addext", "subjectAltName=IP:127.0.0.1", "-out", certificate, "-keyout", key]
-    subprocess.run([*making.split(), *files], check=True, capture_output=True)
-    return certificate, key
+def authority(tmp_path_factory):
+    return Authority(tmp_path_factory.mktemp("tls") / "authority")
 
 
-def test_up_and_the_commands_speak_tls_1_2_or_later_and_nothing_else(kafka, topics, pem, tmp_path):
-    certificate, key = pem
+@pytest.fixture(scope="module")
+def pem(authority):
+    return authority.issue("gateway")
+
+
+def test_up_and_the_commands_speak_tls_1_2_or_later_and_nothing_else(kafka, topics, authority, pem, tmp_path):
+    (certificate, key), ca = pem, authority.certificate
     flags = [
         "--kafka",
         kafka,
@@ -39,9 +41,13 @@ def test_up_and_the_commands_speak_tls_1_2_or_later_and_nothing_else(kafka, topi
         url = up.expect(READY)[1]
         assert url == f"https://127.0.0.1:{up.port}"
         sending = ["send", "activity", "-", "--url", url, "--key", up.key]
-        assert headrace(*sending, stdin=json.dumps(event(1)), HEADRACE_TLS_CA=certificate).returncode == 0
+        assert headrace(*sending, stdin=json.dumps(event(1)), HEADRACE_TLS_CA=ca).returncode == 0
         assert "no secure connection" in error_line(headrace(*sending, stdin="{}"))
-        reply = session.post(f"{url}/event?accessKey={up.key}", json=[event(1, client_id=1)], verify=certificate)
+        misnamed = {"HEADRACE_URL": f"https://localhost:{up.port}", "HEADRACE_ADMIN_KEY": up.key, "HEADRACE_TLS_CA": ca}
+        complaint = error_line(headrace("accesskey", "delete", "the-doomed-key", **misnamed))
+        assert "Hostname mismatch" in complaint
+        assert "the-doomed-key" not in complaint
+        reply = session.post(f"{url}/event?accessKey={up.key}", json=[event(1, client_id=1)], verify=ca)
         assert reply.json() == [{"userId": 1, "scores": []}]
         with pytest.raises(requests.ConnectionError):
             session.get(f"{up.url}/healthz")

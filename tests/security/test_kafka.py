@@ -140,6 +140,7 @@ def test_every_feature_works_under_the_documented_acls(stack):
     app.post(event("$set", properties={"a": 1}))
     assert app.ok("GET", "/v1/entities/user/u1")["properties"] == {"a": 1}
     assert wait_until(lambda: app.ok("GET", "/v1/queries/total/results")["rows"])[0]["row"] == {"n": 2}
+    assert wait_until(lambda: app.ok("POST", "/v1/rejected/resend", {"again": True})["resent"])
     wait_until(lambda: "Headrace-Degraded" not in app.call("POST", "/v1/bids", bid_request()).headers)
     stack.norikra.register("seen", None, "select n from Logs")
     stack.norikra.send("Logs", [{"n": 1}])
