@@ -21,7 +21,7 @@ from tests.event_api.callers import Caller, event
 from tests.security.broker import PASSWORD
 from tests.support import wait_until
 
-OPEN = {"/", "/plugins.json"}
+OPEN = {"/", "/plugins.json", "/openapi.json"}
 PRIVATE = "only-for-the-owner"
 _PLACEHOLDERS = {"kind": "models", "form": "json", "arguments": "", "type": "user"}
 
@@ -141,13 +141,13 @@ def test_a_worker_answers_only_to_its_secret(stack, owner):
         for headers in ({}, *({"Authorization": f"Bearer {key}"} for key in ("", "None", stack.admin.key))):
             replies = [requests.request(verb, stack.url("worker") + path, headers=headers) for verb in ("GET", "POST")]
             assert {reply.status_code for reply in replies} == {403, 405}
-    for process in stack.ports:
-        assert "owner" not in "".join(
-            line
-            for path in ("/healthz", "/readyz", "/metrics")
-            for line in requests.get(stack.url(process) + path).text.splitlines()
-            if not line.startswith("#")
-        )
+
+
+def test_without_a_key_a_gateway_names_no_app(stack, owner):
+    for path in (*OPEN, "/healthz", "/readyz", "/metrics"):
+        reply = requests.get(owner.url + path)
+        assert reply.ok
+        assert not re.search(rf'{PRIVATE}|["./]{owner.name}["./]', reply.text), path
 
 
 def test_no_secret_is_in_anything_that_the_stack_wrote(stack, owner):
