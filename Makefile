@@ -1,10 +1,11 @@
 # Each target sets up .venv first. `make PYTHON=python3.13 ...` chooses the interpreter for a new one.
 PYTHON ?= python3
 BENCH ?=
+CHAOS ?=
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: run test bench lint constraints
+.PHONY: run test bench chaos lint constraints
 
 run: $(INSTALLED)
 	@exec $(BIN)/python -m services.demo examples/study.yaml
@@ -14,6 +15,9 @@ test: $(INSTALLED)
 
 bench: $(INSTALLED)
 	$(BIN)/python -m tests.bench $(BENCH)
+
+chaos: $(INSTALLED)
+	$(BIN)/python -m tests.chaos $(CHAOS)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -5,7 +5,7 @@ import os
 import subprocess
 import time
 import uuid
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Self
 
@@ -46,11 +46,22 @@ _SETTINGS = {
 class LocalKafka:
     """Keeps its topics in `data_dir`, and may be started there again, on any port."""
 
-    def __init__(self, data_dir: Path, port: int, overrides: Mapping[str, str] = {}) -> None:
+    def __init__(
+        self,
+        data_dir: Path,
+        port: int,
+        overrides: Mapping[str, str] = {},
+        *,
+        cluster: uuid.UUID | None = None,
+        jvm_flags: Sequence[str] = (),
+    ) -> None:
+        """Nodes that are to form one cluster are given the same `cluster`, and their quorum in `overrides`."""
         self.bootstrap = f"{LOOPBACK}:{port}"
         self._folder = data_dir.absolute()
         self._port = port
         self._overrides = overrides
+        self._cluster = cluster or uuid.uuid4()
+        self._jvm_flags = jvm_flags
         self._child: Child | None = None
         self._topics = self._folder / "topics"
         self._properties = self._folder / "server.properties"
@@ -72,6 +83,7 @@ class LocalKafka:
         java = [
             str(find_java()),
             *_JVM_FLAGS,
+            *self._jvm_flags,
             f"-Dbroker.log={self.log}",
             f"-Dlog4j2.configurationFile={(KAFKA_FILES / 'log4j2.properties').as_uri()}",
             "-cp",
@@ -117,7 +129,7 @@ class LocalKafka:
     def _format(self, java: list[str]) -> None:
         if (self._topics / "meta.properties").exists():
             return
-        cluster_id = base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
+        cluster_id = base64.urlsafe_b64encode(self._cluster.bytes).decode().rstrip("=")
         arguments = ["format", f"--cluster-id={cluster_id}", f"--config={self._properties}"]
         if self._launch([*java, "-XX:TieredStopAtLevel=1", "kafka.tools.StorageTool", *arguments]).wait() != 0:
             raise Failure(f"Kafka could not format its storage; see {self.log}")
