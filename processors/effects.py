@@ -9,6 +9,7 @@ import msgspec
 
 from schemas.limits import MAX_ROW_BYTES
 from schemas.published import RejectedEvent
+from schemas.suspension import Suspension
 
 Result = tuple[int, bool, bytes | None, bytes]  # engine time, whether it is leaving, key, JSON
 EntityChange = tuple[int, bytes, bytes | None]  # engine time, key, and JSON or a tombstone
@@ -29,13 +30,20 @@ class Rejected(NamedTuple):
     event: Any
     stamp: int | None = None  # the same wherever one event is rejected
     uncounted: bool = False  # whether it is known that no window or aggregate has the event
+    suspension: Suspension | None = None  # if it says that the query has been stopped
 
     def as_json(self) -> bytes:
         event = msgspec.json.encode(self.event)
         kept = msgspec.Raw(event) if len(event) <= 4 * MAX_ROW_BYTES else None
         arrival = None if self.stamp is None else f"{self.stamp:x}"
         record = RejectedEvent(
-            at=self.at, **self.origin, error=self.error, event=kept, arrival=arrival, uncounted=self.uncounted
+            at=self.at,
+            **self.origin,
+            error=self.error,
+            event=kept,
+            arrival=arrival,
+            uncounted=self.uncounted,
+            suspension=self.suspension,
         )
         return msgspec.json.encode(record)
 
@@ -50,6 +58,11 @@ class Effects:
     # Rows that carry their event time, with the engine time at which they were made.
     dated_results: list[tuple[int, Results]] = field(default_factory=list)
     rows: int = 0
+
+    def withdraw(self, app: str, query: str) -> None:
+        """Take back the query's rows."""
+        self.results = [each for each in self.results if each[:2] != (app, query)]
+        self.dated_results = [each for each in self.dated_results if each[1][:2] != (app, query)]
 
     def take(self) -> "Effects":
         taken = copy(self)

@@ -45,11 +45,15 @@ class Query(msgspec.Struct, frozen=True):
     suspension: Suspension | None = None
     skipped: list[Suspension] = []  # the latest that have ended, oldest first
 
+    @property
+    def faulted(self) -> bool:
+        return self.suspension is not None and self.suspension.is_fault
+
     def suspended(self, suspension: Suspension) -> "Query":
         """A fault takes the place of a request, and nothing takes the place of a fault."""
         if self.suspension is None:
             return replace(self, suspension=suspension)
-        if suspension.is_fault and not self.suspension.is_fault:
+        if suspension.is_fault and not self.faulted:
             return replace(self, suspension=replace(suspension, since=min(suspension.since, self.suspension.since)))
         return self
 

@@ -19,6 +19,12 @@ MAX_PATTERN_FANOUT = 10_000  # the matches of `every` and combinations of `and` 
 MAX_MATCH_BYTES = 2 * MIB  # of the events of one partial match, or of one key under match_recognize
 MAX_OPEN_MATCHES = 2000  # of one key under match_recognize
 MAX_LOOK_BACK = 1000  # of prev under match_recognize
+MAX_STATE_BYTES = 32 * 1024 * MIB  # of one statement on one partition, unless a flag of the worker says otherwise
+MAX_STATE_RECORD_BYTES = 7 * MIB  # of one group, which has to fit a Kafka record
+# Of one operator in one step.
+MAX_STEP_LOOKS = 50_000_000
+MAX_STEP_ROWS = 1_000_000
+MAX_STEP_BYTES = 256 * MIB
 KEPT_SUSPENSIONS = 10  # the ended ones that a query remembers
 DEFAULT_GAUGES = 1000  # series of one query, under `gauges: true`
 MAX_GAUGES = 10_000

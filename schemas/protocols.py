@@ -76,5 +76,8 @@ class CatalogFeed(Protocol):
     async def sync(self) -> object:
         """Return once `history` holds all that the log held at the call. Raises `Unavailable`."""
 
+    async def revise(self, app: str, plan: Callable[[App, int], App]) -> App:
+        """Make the app what `plan` gives for it and a time. Raises `Unavailable`."""
+
     async def abandon(self, proposal: str) -> None:
         """Append an `Abandon`, and return once the proposal has an outcome. Raises `Unavailable`."""

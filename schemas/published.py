@@ -4,6 +4,7 @@ from typing import Annotated, Any
 
 import msgspec
 
+from schemas.suspension import Suspension
 from schemas.values import EpochMs, IsoTime
 
 
@@ -29,3 +30,4 @@ class RejectedEvent(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
     event: Annotated[Any, msgspec.Meta(description="Null if no single event is to blame, or if it is too large.")]
     arrival: Annotated[str | None, msgspec.Meta(description="The same in all the records of one event.")] = None
     uncounted: Annotated[bool, msgspec.Meta(description="No window or aggregate has the event.")] = False
+    suspension: Annotated[Suspension | None, msgspec.Meta(description="The query has been stopped.")] = None

@@ -18,3 +18,11 @@ class Suspension(msgspec.Struct, frozen=True, omit_defaults=True):
     @property
     def is_fault(self) -> bool:
         return self.cause != "request"
+
+
+class OverLimit(Exception):
+    """A statement cannot go on. Its message is the reason of the suspension."""
+
+    def __init__(self, cause: Cause, reason: str) -> None:
+        super().__init__(reason)
+        self.cause = cause

@@ -17,7 +17,7 @@ from processors.runtime.restore import describe_changelog
 from processors.runtime.worker import Settings, Worker
 from processors.scoring.scorer import Preloader
 from schemas.cluster import Cluster
-from schemas.limits import MAX_BODY_BYTES
+from schemas.limits import MAX_BODY_BYTES, MIB
 from schemas.reads import BID_PATH, READ_PATH
 from services.catalog_log import CatalogLog
 from services.folders import exclusive_use
@@ -41,6 +41,7 @@ def run_worker(
     commit_interval_ms: int,
     session_timeout_ms: int,
     standby_replicas: int,
+    max_state_mib: int,
 ) -> NoReturn:
     """Serve until SIGTERM or SIGINT, or until anything fails, and then end the process."""
     with exclusive_use(data_dir, "worker"):
@@ -48,7 +49,14 @@ def run_worker(
         check_worker_rights(cluster)
         url = f"http://{reachable_address(advertised_host or public_host(host), port)}"
         settings = Settings(
-            cluster, count, data_dir.absolute(), url, commit_interval_ms, session_timeout_ms, standby_replicas
+            cluster,
+            count,
+            data_dir.absolute(),
+            url,
+            commit_interval_ms,
+            session_timeout_ms,
+            standby_replicas,
+            max_state_mib * MIB,
         )
         uvloop.run(_serve(settings, host, port))
 

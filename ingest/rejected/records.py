@@ -2,25 +2,14 @@
 
 from collections.abc import Mapping
 from hashlib import blake2b
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import msgspec
 
 from ingest.rejected.resends import Resends
 from ingest.results.merge import Row
+from schemas.published import RejectedEvent
 from schemas.rejected import SetAside, Status
-from schemas.suspension import Suspension
-
-
-class _Stored(msgspec.Struct):
-    at: int
-    error: str
-    query: str | None = None
-    stream: str | None = None
-    event: Any = None
-    arrival: str | None = None
-    uncounted: bool = False
-    suspension: Suspension | None = None
 
 
 class Judged(NamedTuple):
@@ -31,7 +20,7 @@ class Judged(NamedTuple):
 def judged(app: str, row: Row, streams: Mapping[str, str], resends: Resends) -> Judged | None:
     """`streams` has the stream of each query that reads only one. A record that is not ours gives None."""
     try:
-        stored = msgspec.json.decode(row.json, type=_Stored)
+        stored = msgspec.json.decode(row.json, type=RejectedEvent)
     except msgspec.DecodeError:
         return None
     stream = stored.stream or streams.get(stored.query or "")

@@ -8,13 +8,17 @@ import msgspec
 
 from processors.effects import Effects
 from processors.partition.shuffle import Parcel, Series
-from processors.partition.stage import Stage, StageMark
+from processors.partition.stage import Halt, Stage, StageMark
+from processors.partition.supervision import Oversight
+from processors.partition.usage import Usage, state_bytes
 from processors.queries.operators.base import Flows, durable_prefix, local_prefix
 from processors.queries.planner import Plan
 from processors.stamps import LOW, NEVER, arrival_slots, start_of, time_of
 from processors.state.packing import decode, encode
 from processors.state.store import LOCAL, State
 from schemas.events import Event
+from schemas.limits import MIB
+from schemas.suspension import Suspension
 
 _LOCAL_IDS = LOCAL + b"ids"
 
@@ -37,8 +41,17 @@ class Need:
 
 
 class Engine:
-    def __init__(self, partition: int, partitions: int, mark: EngineMark, state: State, plans: dict[str, Plan]) -> None:
+    def __init__(
+        self,
+        partition: int,
+        partitions: int,
+        mark: EngineMark,
+        state: State,
+        plans: dict[str, Plan],
+        oversight: Oversight | None = None,
+    ) -> None:
         self.plans = plans
+        self.oversight = oversight or Oversight()
         self.effects = Effects()
         self._partition = partition
         self._partitions = partitions
@@ -147,7 +160,31 @@ class Engine:
 
     def flush(self) -> Effects:
         self._flush_stages()
+        if self._state.sizes.total > self.oversight.max_state_bytes:
+            self._enforce_state_limit()
+            self._flush_stages()
+        self.oversight.count_rows(self.effects)
         return self.effects.take()
+
+    def halts(self) -> dict[tuple[str, str], Halt]:
+        """By app and query: the statements that have been stopped here, and that the catalog should suspend."""
+        marks = reversed(self._mark.stages)
+        return {(app, query): halt for mark in marks for app in mark.halts for query, halt in mark.halts[app].items()}
+
+    def usage(self) -> list[Usage]:
+        for stage in self._stages:
+            stage.share_out_time()
+        seconds, rows = self.oversight.seconds, self.oversight.rows
+        sizes = state_bytes(self.plans, self._state)
+        return [Usage(app, query, size, seconds[app, query], rows[app, query]) for app, query, size in sizes]
+
+    def _enforce_state_limit(self) -> None:
+        limit = self.oversight.max_state_bytes
+        for app, query, size in state_bytes(self.plans, self._state):
+            if size > limit:
+                reason = f"its state on one partition has outgrown {limit // MIB} MiB (--max-state-mib)"
+                stage = self._stages[min(node.stage for node in self.plans[app].used[query])]
+                stage.suspend(app, query, Suspension("state", reason, time_of(stage.mark.frontier)))
 
     def _flush_stages(self) -> None:
         for number, stage in enumerate(self._stages[: self._depth], 1):
@@ -189,5 +226,5 @@ class Engine:
             if made == len(marks):
                 received, sent = ([Series() for _ in range(self._partitions)] for _ in range(2))
                 marks.append(StageMark(received, sent))
-            self._stages.append(Stage(made, self._partition, marks[made], self._state, self.effects))
+            self._stages.append(Stage(made, self._partition, marks[made], self._state, self.effects, self.oversight))
         return self._stages[number]

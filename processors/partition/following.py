@@ -2,6 +2,7 @@
 
 from processors.partition.checkpoint import Checkpoint
 from processors.partition.engine import Engine
+from processors.partition.supervision import Oversight
 from processors.queries.planner import Plan, StatementError, plan_app
 from processors.state.store import State
 from schemas.catalog import App, Catalog, History
@@ -18,14 +19,16 @@ def _stored_plan(name: str, app: App) -> Plan:
 class Follower:
     """Keeps the engine on the plans of its catalog."""
 
-    def __init__(self, number: int, checkpoint: Checkpoint, state: State, history: History) -> None:
+    def __init__(
+        self, number: int, checkpoint: Checkpoint, state: State, history: History, oversight: Oversight | None = None
+    ) -> None:
         self._checkpoint = checkpoint
         self._history = history
         self.catalog = history.at(checkpoint.catalog_version)
         if self.catalog.version != checkpoint.catalog_version:
             raise ValueError(f"the state is of catalog version {checkpoint.catalog_version}, which is missing")
         plans = {name: _stored_plan(name, app) for name, app in self.catalog.apps.items()}
-        self.engine = Engine(number, checkpoint.partitions, checkpoint.engine, state, plans)
+        self.engine = Engine(number, checkpoint.partitions, checkpoint.engine, state, plans, oversight)
         self._successor: tuple[Catalog, Plan] | None = None
         if checkpoint.changing:
             self._expect(checkpoint.changing)

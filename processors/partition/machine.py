@@ -13,6 +13,7 @@ from processors.partition.engine import EngineMark, Need
 from processors.partition.following import Follower
 from processors.partition.retries import Retries
 from processors.partition.shuffle import read_parcel
+from processors.partition.supervision import Oversight
 from processors.partition.takers import Batch, QueryTaker, ScoringTaker, StoreTaker, deliver
 from processors.scoring.desk import Desk
 from processors.stamps import NEVER, time_of
@@ -39,7 +40,9 @@ class _Queued:
 
 
 class Partition:
-    def __init__(self, number: int, partitions: int, disk: Disk, history: History) -> None:
+    def __init__(
+        self, number: int, partitions: int, disk: Disk, history: History, oversight: Oversight | None = None
+    ) -> None:
         """The history must be at least as recent as the disk."""
         self.number = number
         self.state = State(disk)
@@ -49,8 +52,9 @@ class Partition:
         )
         if self.checkpoint.partitions != partitions:
             raise ValueError(f"the state is of {self.checkpoint.partitions} partitions, but there are {partitions}")
-        self._follower = Follower(number, self.checkpoint, self.state, history)
+        self._follower = Follower(number, self.checkpoint, self.state, history, oversight)
         self._engine = self._follower.engine
+        self.halts, self.usage = self._engine.halts, self._engine.usage
         self._retries = Retries(self.state)
         self._stores = Stores(number, self.checkpoint.stores, self.state, self._engine.effects)
         self.scoring = Desk(self.checkpoint.scoring, self.state, self._engine.effects, history)

@@ -14,14 +14,18 @@ import msgspec
 
 from processors.effects import Effects
 from processors.queries.operators.base import Flows, Reject
+from processors.queries.work import too_much_output
 from processors.stamps import NEVER, Row, count_before, merged, start_of
 from processors.state.packing import PIECE_BYTES, decode_rows, pieces
 from processors.state.store import State
+from schemas.limits import MAX_STEP_BYTES
 from schemas.wire import pack, unpack
 
 # A busy sender tells even the partitions that it has nothing for how far it is, this often in engine time.
 _REMINDER = start_of(1000)
 RELEASE_ROWS = 2048  # about how many go into one step, which should fit the processor's cache
+_FEW_ROWS = 256
+_TOO_LARGE = "the row is too large"
 
 
 class Parcel(msgspec.Struct, array_like=True):
@@ -62,8 +66,15 @@ class Outbox:
         self._owed: dict[int, int] = {}  # who asked for which watermark; they ask again if this is lost
 
     def send(self, partition: int, flow: str, rows: list[Row], reject: Reject) -> None:
-        for _, packed in pieces(rows, lambda row: reject(row[0], "the row is too large", None)):
-            self._waiting[partition].append((flow, packed))
+        # Many rows may share one event in memory, but not once they are packed.
+        length, room = len(rows) if len(rows) <= 2 * RELEASE_ROWS else _FEW_ROWS, MAX_STEP_BYTES
+        made = []
+        for start in range(0, len(rows), length):
+            for _, packed in pieces(rows[start : start + length], lambda row: reject(row[0], _TOO_LARGE, None)):
+                made.append((flow, packed))
+                if (room := room - len(packed)) < 0:
+                    raise too_much_output()
+        self._waiting[partition] += made
 
     def owe(self, partition: int, watermark: int) -> None:
         self._owed.setdefault(partition, watermark)

@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from graphlib import CycleError, TopologicalSorter
 
 import msgspec
@@ -23,7 +23,7 @@ from processors.queries.placement import Flow, Graph, Site, identity
 from processors.queries.planning.gauges import plan_gauges
 from processors.queries.statement_plan import StatementPlan, plan_statement
 from processors.queries.syntax import Statement
-from schemas.catalog import App
+from schemas.catalog import App, Query
 from schemas.errors import QueryError
 
 
@@ -44,6 +44,17 @@ class Plan:
     gauges: dict[str, GaugeNode] = field(default_factory=dict)  # by statement
     # For each statement on event time and each stream that it reads, an id of where its events wait, by which clocks.
     waiting: dict[str, dict[str, str]] = field(default_factory=dict)
+    entries: Mapping[str, Query] = field(default_factory=dict)
+
+    @cached_property
+    def users(self) -> dict[str, list[str]]:
+        """By node id: the statements that it serves, but for those that a fault has suspended."""
+        users: dict[str, list[str]] = {}
+        for query, nodes in self.used.items():
+            if not self.entries[query].faulted:
+                for node_id in {node.id for node in nodes}:
+                    users.setdefault(node_id, []).append(query)
+        return users
 
     @property
     def stages(self) -> int:
@@ -87,7 +98,7 @@ class _AppPlanner:
         self._app = app
         self._bound = bound
         self._graph = Graph()
-        self._plan = Plan()
+        self._plan = Plan(entries=app.queries)
         self._writers: dict[str, list[str]] = {}
         for query, statement in bound.items():
             if statement.insert:
@@ -118,7 +129,7 @@ class _AppPlanner:
             if entry.suspension:
                 self._plan.used[query] += graph.used
                 resting += graph.nodes.values()
-                if not (entry.suspension.is_fault or timed):
+                if not (entry.faulted or timed):
                     keep_filling(self._graph, graph.nodes.values())
                     self._graph.used = []
         idle = [node for node in stand_ins(resting) if node.id not in self._graph.nodes]

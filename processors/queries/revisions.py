@@ -58,7 +58,7 @@ def put_query(app: App, name: str, epl: str | None, *, reset: bool, at: int, gau
         kept = _kept_sides(before, parse(epl).sources)
         entry = replace(old, epl=epl, since=[at if side is None else old.since[side] for side in kept], dialect=None)
         # A new text is how a fault is mended.
-        queries[name] = entry.resumed(at) if old.suspension and old.suspension.is_fault else entry
+        queries[name] = entry.resumed(at) if old.faulted else entry
         losses += [
             f"query '{name}' no longer has its window on {source.stream or 'matches'}"
             for side, source in enumerate(before)

@@ -21,7 +21,7 @@ from rocksdict import (
     WriteOptions,
 )
 
-from processors.state.store import LOCAL, Changes, Items, View, after
+from processors.state.store import LOCAL, Changes, DiskFailure, Items, View, after
 from schemas.limits import MIB
 from schemas.wire import pack, unpack
 
@@ -94,7 +94,7 @@ def open_database(path: Path) -> Rdict:
     return database
 
 
-class DamagedDisk(Exception):
+class DamagedDisk(DiskFailure):
     """The next process that opens this database starts it afresh."""
 
 

@@ -23,3 +23,6 @@ RESTORED = Counter("headrace_worker_restored_records", "Changelog records writte
 BIDS = Counter("headrace_worker_bids", "Bid requests that were scored.", registry=REGISTRY)
 SCORES = Counter("headrace_worker_scores", "Records committed to `scores` topics.", registry=REGISTRY)
 MODEL_FAILURES = Counter("headrace_worker_model_failures", "Scores left out since a model failed.", registry=REGISTRY)
+SUSPENSIONS = Counter(
+    "headrace_worker_suspensions", "Queries that this worker has had suspended.", ["cause"], registry=REGISTRY
+)

@@ -16,6 +16,9 @@ from processors.entities.reader import answer
 from processors.partition.checkpoint import Commit
 from processors.partition.engine import Need
 from processors.partition.machine import Partition
+from processors.partition.stage import Halt
+from processors.partition.supervision import Oversight
+from processors.partition.usage import Usage
 from processors.runtime import metrics
 from processors.runtime.clock import now_ms
 from processors.runtime.disk import DiskMark, RocksDisk
@@ -48,6 +51,7 @@ class Shared:
     feed: Feed
     hurry: asyncio.Event  # starts the next round at once
     urgency: Urgency
+    max_state_bytes: int
 
 
 class Owner:
@@ -90,7 +94,9 @@ class Owner:
                 break
         if self._released.is_set():
             return
-        self._partition = partition = Partition(self.number, shared.partitions, self._disk, shared.catalog.history)
+        oversight = Oversight(shared.max_state_bytes, time.perf_counter)
+        partition = Partition(self.number, shared.partitions, self._disk, shared.catalog.history, oversight)
+        self._partition = partition
         checkpoint = partition.checkpoint
         self._positions = {self._events: checkpoint.events_offset, self._shuffle: checkpoint.shuffle_offset}
         self.committed = dict(self._positions)
@@ -192,6 +198,12 @@ class Owner:
         self._needs = partition.needs()
         self._regulate()
         return worked
+
+    def halts(self) -> dict[tuple[str, str], Halt]:
+        return self._partition.halts() if self._partition else {}
+
+    def usage(self) -> list[Usage]:
+        return self._partition.usage() if self._partition else []
 
     def overdue_needs(self) -> list[Need]:
         return self._waits.overdue(self._needs, now_ms())

@@ -23,6 +23,7 @@ from processors.runtime.owner import Owner, Shared
 from processors.runtime.prompts import Ticker
 from processors.runtime.restore import Changelog
 from processors.runtime.standby import Following, Standby
+from processors.runtime.suspending import suspend
 from processors.runtime.trimming import trim_shuffle
 from processors.runtime.urgency import Urgency
 from schemas.cluster import Cluster
@@ -51,6 +52,7 @@ class Settings:
     commit_interval_ms: int
     session_timeout_ms: int
     standby_replicas: int
+    max_state_bytes: int
 
 
 class Worker:
@@ -77,7 +79,16 @@ class Worker:
         app.on_partitions_revoked.connect(self._on_revoked)
         app.on_partitions_assigned.connect(self._on_assigned)
         self._disks = Disks(cast(Store, cast(Any, table).data), settings.partitions, changelog.id)
-        self._shared = Shared(settings.cluster, settings.partitions, changelog, catalog, feed, self._backlog, Urgency())
+        self._shared = Shared(
+            settings.cluster,
+            settings.partitions,
+            changelog,
+            catalog,
+            feed,
+            self._backlog,
+            Urgency(),
+            settings.max_state_bytes,
+        )
         self._following = Following(settings.cluster, changelog, catalog, self._shared.urgency)
         metrics.PARTITIONS.labels("serving").set_function(lambda: len(self.served))
         metrics.PARTITIONS.labels("restoring").set_function(lambda: len(self._owners) - len(self.served))
@@ -125,6 +136,7 @@ class Worker:
             self._give_turns,
             self._publish_offsets,
             self._abandon_orphans,
+            self._report_halts,
             self._review_standbys,
             self._disks.keep_tidy,
             partial(trim_shuffle, self._shared.cluster, self._committed),
@@ -197,6 +209,12 @@ class Worker:
                 if proposal is not None:
                     with suppress(Unavailable):
                         await self._shared.catalog.abandon(proposal)
+
+    async def _report_halts(self) -> None:
+        while True:
+            await asyncio.sleep(_REVIEW_S)
+            for (app, query), halt in [each for owner in self._owners.values() for each in owner.halts().items()]:
+                await suspend(self._shared.catalog, app, query, halt)
 
     async def _review_standbys(self) -> None:
         while True:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from processors.stamps import NEVER, Row, count_before, start_of, time_of
 from processors.state.packing import TooLarge, decode, decode_rows, encode, pieces
-from processors.state.store import State
+from processors.state.store import DiskFailure, State
 
 # About how many rows one step may read, which keeps a long jump of the clock to bounded commits.
 STEP_ROWS = 8192
@@ -37,6 +37,7 @@ class Log:
     def append(self, rows: list[Row]) -> None:
         for piece, packed in pieces(rows, self._too_large):
             self._state.put(self._key(self.end), _LAST_STAMP.pack(piece[-1][0]) + packed)
+            self._state.resize(self._prefix, _LAST_STAMP.size + len(packed))
             self.newest = piece[-1][0]
             self.end += 1
             self._save()
@@ -44,9 +45,11 @@ class Log:
     def trim(self, stamp: int) -> None:
         """Delete the segments that lie wholly before the stamp."""
         while self and self._first_ends_at < stamp:
-            self._first_ends_at = self._last_stamp(self.first)
+            segment = self._segment(self.first)
+            (self._first_ends_at,) = _LAST_STAMP.unpack_from(segment)
             if self._first_ends_at < stamp:
                 self._state.delete(self._key(self.first))
+                self._state.resize(self._prefix, -len(segment))
                 self.first += 1
                 self._save()
 
@@ -63,7 +66,7 @@ class Log:
     def _segment(self, number: int) -> bytes:
         segment = self._state.get(self._key(number))
         if segment is None:
-            raise LookupError(f"the state lacks segment {number} of log {self._prefix!r}")
+            raise DiskFailure(f"the state lacks segment {number} of log {self._prefix!r}")
         return segment
 
     def _key(self, number: int) -> bytes:

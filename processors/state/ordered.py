@@ -2,6 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Iterator
+from itertools import chain
 from typing import Any
 
 from processors.state.table import Record, Table
@@ -12,9 +13,13 @@ def new_ranking() -> Record:
 
 
 def ascending(ranking: Record, pages: Table) -> Iterator[Any]:
-    yield from ranking[0]
+    return chain.from_iterable(pages_of(ranking, pages))
+
+
+def pages_of(ranking: Record, pages: Table) -> Iterator[list[Any]]:
+    yield ranking[0]
     for listed in ranking[2]:
-        yield from pages.get(listed[1])[0]
+        yield pages.get(listed[1])[0]
 
 
 def counted_back(ranking: Record, places: int, pages: Table, start: Any = None) -> Any:

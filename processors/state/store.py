@@ -8,6 +8,8 @@ from itertools import groupby, islice
 from operator import itemgetter
 from typing import Protocol
 
+from processors.state.sizes import SIZES, Sizes
+
 # Keys that start with this hold what can be rebuilt from the others. They stay out of the changelog.
 LOCAL = b"~"
 
@@ -22,6 +24,10 @@ def after(prefix: bytes) -> bytes:
     """The least key that is greater than all those with the prefix."""
     stem = prefix.rstrip(b"\xff")
     return stem[:-1] + bytes([stem[-1] + 1])
+
+
+class DiskFailure(Exception):
+    """The state cannot be trusted, through no fault of a statement."""
 
 
 @dataclass
@@ -70,9 +76,11 @@ class State:
         self._sealed = Changes()
         self.unsealed_bytes = 0
         self.short_steps = False  # set while readers wait for the gaps between steps. No result depends on it
+        self.strain = 0  # how many more steps are to be short, after one that was heavy
+        self.sizes = Sizes(disk.scan(SIZES, after(SIZES)))
 
     def step_size(self, usual: int) -> int:
-        return max(usual // _SHORT_STEP_DIVISOR, 1) if self.short_steps else usual
+        return max(usual // _SHORT_STEP_DIVISOR, 1) if self.short_steps or self.strain else usual
 
     def get(self, key: bytes) -> bytes | None:
         for changes in (self._open, self._sealed):
@@ -124,9 +132,25 @@ class State:
         else:  # the changelog needs a tombstone for each
             pending = [key for key in (*writes, *self._sealed.writes) if key.startswith(prefix)]
             writes.update(dict.fromkeys([*pending, *self._disk.keys(prefix)]))
+            self.sizes.drop(prefix)
+
+    def revert(self, prefixes: tuple[bytes, ...]) -> None:
+        """Undo all that has happened under the prefixes since the last seal."""
+        dropped, writes = self._open.dropped, self._open.writes
+        self._open = Changes(
+            tuple(prefix for prefix in dropped if not prefix.startswith(prefixes)),
+            {key: writes[key] for key in writes if not key.startswith(prefixes)},
+        )
+        self.sizes.revert(prefixes)
+
+    def resize(self, prefix: bytes, change: int) -> None:
+        """A table or log says how many bytes it has gained."""
+        if prefix < LOCAL:
+            self.sizes.add(prefix, change)
 
     def seal(self) -> Changes:
         """Hand over the open changes. They stay readable until the next seal, by when the disk must have them."""
+        self._open.writes.update(self.sizes.seal())
         self._sealed, self._open = self._open, Changes()
         self.unsealed_bytes = 0
         return self._sealed

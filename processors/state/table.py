@@ -1,13 +1,18 @@
 """Mutable records by key, behind a write-back cache."""
 
 from collections.abc import Callable, Collection, Hashable
-from itertools import islice
+from itertools import compress, islice, repeat
+from operator import not_
 from typing import Any
 
 from processors.state.packing import decode, encode
 from processors.state.store import State, after
+from schemas.limits import MAX_STATE_RECORD_BYTES, MIB
+from schemas.suspension import OverLimit
 
 CACHED_RECORDS = 20_000
+
+_TOO_LARGE = f"the state of one group or key has outgrown {MAX_STATE_RECORD_BYTES // MIB} MiB"
 
 Record = list[Any]
 
@@ -20,7 +25,7 @@ class Table:
         self._prefix = prefix
         self._new = new
         self._dirty: set[Hashable] = set()
-        self._unstored: set[Hashable] = set()  # cached keys that the state lacks, and that need no tombstone
+        self._stored: dict[Hashable, int] = {}  # the bytes of the cached records that the state has
         self._complete = False  # whether the cache is known to have every record
         self.records: dict[Hashable, Record] = {}
 
@@ -32,9 +37,9 @@ class Table:
             for key, packed in zip(missing, stored, strict=True):
                 if packed is None:
                     self.records[key] = self._new()
-                    self._unstored.add(key)
                 else:
                     self.records[key] = decode(packed)
+                    self._stored[key] = len(packed)
 
     def load_to_edit(self, keys: Collection[Hashable]) -> None:
         self.load(keys)
@@ -43,8 +48,8 @@ class Table:
     def get(self, key: Hashable) -> Record:
         if (record := self.records.get(key)) is None:
             packed = None if self._complete else self._state.get(self._prefix + encode(key))
-            if packed is None:
-                self._unstored.add(key)
+            if packed is not None:
+                self._stored[key] = len(packed)
             record = self.records[key] = self._new() if packed is None else decode(packed)
         return record
 
@@ -54,8 +59,6 @@ class Table:
 
     def create(self, key: Hashable, record: Record) -> None:
         """Put a record under a key that is known to have none, which saves a read."""
-        if key not in self.records:
-            self._unstored.add(key)
         self.records[key] = record
         self._dirty.add(key)
 
@@ -81,8 +84,7 @@ class Table:
     def clear(self) -> None:
         """Remove every record. Until the cache next overflows, nothing then has to be read."""
         if self._complete:
-            for key in self.records.keys() - self._unstored:
-                self._state.delete(self._prefix + encode(key))
+            self._delete(list(self._stored))
         else:
             self._state.drop(self._prefix)
         self._forget()
@@ -95,16 +97,30 @@ class Table:
 
     def _forget(self) -> None:
         self.records.clear()
-        self._unstored.clear()
+        self._stored.clear()
         self._dirty.clear()
         self._complete = False
 
+    def _delete(self, keys: Collection[Hashable]) -> None:
+        freed = 0
+        for key in keys:
+            self._state.delete(name := self._prefix + encode(key))
+            freed += len(name) + self._stored.pop(key)
+        self._state.resize(self._prefix, -freed)
+
     def _write(self) -> None:
-        blank, records, prefix, unstored = self._new(), self.records, self._prefix, self._unstored
-        filled = {key: record for key in self._dirty if (record := records[key]) != blank}
-        for key in self._dirty.difference(filled, unstored):
-            self._state.delete(prefix + encode(key))
-        self._state.put_many({prefix + encode(key): encode(record) for key, record in filled.items()})
-        unstored |= self._dirty
-        unstored.difference_update(filled)
+        if not self._dirty:
+            return
+        blank, records, prefix, stored = self._new(), self.records, self._prefix, self._stored
+        filled = {key: encode(record) for key in self._dirty if (record := records[key]) != blank}
+        sizes = list(map(len, filled.values()))
+        if max(sizes, default=0) > MAX_STATE_RECORD_BYTES:
+            raise OverLimit("state", _TOO_LARGE)
+        self._delete(stored.keys() & self._dirty.difference(filled))
+        names = [prefix + encode(key) for key in filled]
+        self._state.put_many(dict(zip(names, filled.values(), strict=True)))
+        before = list(map(stored.get, filled, repeat(0)))
+        new_names = sum(map(len, compress(names, map(not_, before))))
+        self._state.resize(prefix, sum(sizes) - sum(before) + new_names)
+        stored.update(zip(filled, sizes, strict=True))
         self._dirty.clear()

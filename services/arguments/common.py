@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from schemas.limits import MAX_BATCH_EVENTS, MAX_PARTITIONS
+from schemas.limits import MAX_BATCH_EVENTS, MAX_PARTITIONS, MAX_STATE_BYTES, MIB
 from services.ports import LOOPBACK
 
 commands = typer.Typer(
@@ -26,6 +26,7 @@ GATEWAY_URL = f"http://{LOOPBACK}:{GATEWAY_PORT}"
 KAFKA_PORT = 9092
 KAFKA = f"{LOOPBACK}:{KAFKA_PORT}"
 PREFIX = "headrace"
+MAX_STATE_MIB = MAX_STATE_BYTES // MIB
 
 DataDir = Annotated[Path, flag("data-dir", "Where state is kept.", file_okay=False)]
 Host = Annotated[str, flag("host", "The address to listen on.")]
@@ -37,6 +38,7 @@ Partitions = Annotated[
     flag("partitions", "For new topics (8 if unset). Only `headrace move` changes it.", min=1, max=MAX_PARTITIONS),
 ]
 MaxBatch = Annotated[int, flag("max-batch", "Events in one batch of the Event API.", min=1, max=MAX_BATCH_EVENTS)]
+MaxStateMib = Annotated[int, flag("max-state-mib", "The state of one query on one partition.", min=1)]
 TlsCert = Annotated[
     Path | None, flag("tls-cert", "A PEM certificate chain: serve HTTPS only.", exists=True, dir_okay=False)
 ]

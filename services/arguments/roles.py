@@ -9,11 +9,13 @@ from services.arguments.common import (
     DATA_DIR,
     GATEWAY_PORT,
     KAFKA,
+    MAX_STATE_MIB,
     PREFIX,
     DataDir,
     Host,
     Kafka,
     MaxBatch,
+    MaxStateMib,
     Partitions,
     Port,
     Prefix,
@@ -79,6 +81,7 @@ def worker(
     standby_replicas: Annotated[
         int, flag("standby-replicas", "How many other workers keep a warm copy of each partition.", min=0)
     ] = 1,
+    max_state_mib: MaxStateMib = MAX_STATE_MIB,
 ) -> None:
     """Run the queries for a share of the partitions."""
     from services.commands.roles import cluster_at, run_worker_role
@@ -94,4 +97,5 @@ def worker(
         commit_interval_ms,
         session_timeout_ms,
         standby_replicas,
+        max_state_mib,
     )

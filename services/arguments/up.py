@@ -9,10 +9,12 @@ from services.arguments.common import (
     DATA_DIR,
     GATEWAY_PORT,
     KAFKA_PORT,
+    MAX_STATE_MIB,
     PREFIX,
     DataDir,
     Host,
     MaxBatch,
+    MaxStateMib,
     Partitions,
     Port,
     Prefix,
@@ -40,6 +42,7 @@ def up(
     partitions: Partitions = None,
     prefix: Prefix = PREFIX,
     max_batch: MaxBatch = EVENT_API_BATCH,
+    max_state_mib: MaxStateMib = MAX_STATE_MIB,
     archive: Annotated[str | None, flag("archive", "A folder or fsspec URL (else in the data folder).")] = None,
     no_archive: Annotated[bool, flag("no-archive", "Run no archiver.")] = False,
     archiver_port: Annotated[
@@ -74,5 +77,6 @@ def up(
             tls_cert,
             tls_key,
             security,
+            max_state_mib,
         )
     )

@@ -84,6 +84,7 @@ def run_worker_role(
     commit_interval_ms: int,
     session_timeout_ms: int,
     standby_replicas: int,
+    max_state_mib: int,
 ) -> NoReturn:
     require_free(host, port, "the worker")
     _log_as("worker")
@@ -100,6 +101,7 @@ def run_worker_role(
         commit_interval_ms=commit_interval_ms,
         session_timeout_ms=session_timeout_ms,
         standby_replicas=standby_replicas,
+        max_state_mib=max_state_mib,
     )
 
 

@@ -14,6 +14,7 @@ from pathlib import Path
 
 from schemas.cluster import Cluster
 from schemas.kafka_security import KafkaSecurity
+from schemas.limits import MAX_STATE_BYTES, MIB
 from services.admin_key import ADMIN_KEY_SETTING, kept_admin_key
 from services.archive.store import check_address
 from services.arguments.kafka_security import as_environment
@@ -51,6 +52,7 @@ class Plan:
     tls_cert: Path | None = None
     tls_key: Path | None = None
     security: KafkaSecurity = field(default_factory=KafkaSecurity)
+    max_state_mib: int = MAX_STATE_BYTES // MIB
 
     @property
     def url(self) -> str:
@@ -133,6 +135,7 @@ def _roles(plan: Plan, shared: Flags, ports: list[int], admin_key: str) -> tuple
     for number, port in enumerate(ports, 1):
         own = [("data-dir", plan.data_dir / f"worker-{number}"), ("host", LOOPBACK), ("port", port)]
         own.append(("standby-replicas", 0))  # a restarted worker finds its own disk, and a copy would share its fate
+        own.append(("max-state-mib", plan.max_state_mib))
         workers.append(_role(plan, f"Worker {number}", "worker", [*shared, *own], {}))
     own = [("host", plan.host), ("port", plan.port), ("max-batch", plan.max_batch), *plan.norikra.flags()]
     own += [("worker-port", port) for port in ports]

@@ -9,11 +9,13 @@ import msgspec
 
 from processors.entities.recovery import with_indexes
 from processors.partition.machine import Partition
+from processors.partition.supervision import Oversight
 from processors.partition.warming import warm_up
 from processors.queries import revisions
 from processors.state.store import LOCAL, MemoryDisk
 from schemas.catalog import Change, History, Stream
 from schemas.envelope import Barrier, Envelope, Slice, Tick
+from schemas.limits import MAX_STATE_BYTES
 from schemas.partitioner import home_partition, key_bytes, partition_of
 from schemas.scoring import ScoringPatch, difference
 from schemas.wire import pack
@@ -41,7 +43,13 @@ class Node:
         if disk != "kept":
             self.disk.values = dict({"stale": self._earlier_disk, "standby": self._standby.values, "wiped": {}}[disk])
             self._restore(self.disk)
-        self.partition = Partition(self.number, self.cluster.partitions, self.disk, self.cluster.history)
+        self.partition = Partition(
+            self.number,
+            self.cluster.partitions,
+            self.disk,
+            self.cluster.history,
+            Oversight(self.cluster.max_state_bytes),
+        )
         self._next_event = self.partition.checkpoint.events_offset
         self._next_parcel = self.partition.checkpoint.shuffle_offset
         self._unwritten = None
@@ -114,7 +122,10 @@ class Node:
 class Cluster:
     """With a seed, `stir` and `settle` interleave the partitions at random, and crash them if asked to."""
 
-    def __init__(self, partitions=8, seed=None, crashes=0.0):
+    expects_failures = False
+
+    def __init__(self, partitions=8, seed=None, crashes=0.0, max_state_bytes=MAX_STATE_BYTES):
+        self.max_state_bytes = max_state_bytes
         self.partitions = partitions
         self.now = START
         self.history = History()
@@ -176,6 +187,8 @@ class Cluster:
         for app, query, rows in effects.results + [results for _, results in effects.dated_results]:
             self.results[app, query] += [(at, leaving, key, json.loads(text)) for at, leaving, key, text in rows]
         self.rejected += [json.loads(each.as_json()) for each in effects.rejected]
+        failures = [each for each in effects.rejected if each.suspension and each.suspension.cause == "failure"]
+        assert self.expects_failures or not failures
         for number, parcel in effects.parcels:
             self.nodes[number].shuffle.append(parcel)
 

@@ -50,6 +50,7 @@ def test_a_rejection_names_the_time_the_query_and_the_event(cluster):
     cluster.send("S", {"k": 1, "v": "a"})
     cluster.settle()
     error = 'expected a number, but found text ("a")'
+    assert cluster.rejected[0].pop("arrival")
     assert cluster.rejected == [{"at": cluster.now, "query": "q", "error": error, "event": {"k": 1, "v": "a"}}]
 
 

@@ -9,6 +9,7 @@ from tests.event_api.callers import Admin
 @pytest.fixture(scope="package")
 def stack(kafka, tmp_path_factory):
     arguments = ["--kafka", kafka, "--prefix", f"test-{uuid.uuid4().hex[:8]}", "--partitions", 2]
+    arguments += ["--max-state-mib", 2]
     with Up(tmp_path_factory.mktemp("up"), *arguments, HEADRACE_ADMIN_KEY="the-admin-key") as up:
         up.expect(READY)
         yield up

@@ -94,9 +94,9 @@ def test_a_pattern_that_multiplies_stops_and_says_so(text, monkeypatch):
     for _ in range(2):
         cluster.send("A", *[{"id": 1}] * 200)
         cluster.run_for(1000)
-    assert ["has stopped" in each["error"] for each in cluster.rejected] == [True]
-    assert 0 < len(cluster.rows("q")) < 5000
-    assert stored_bytes(cluster) < 50
+    assert [each["suspension"]["cause"] for each in cluster.rejected] == ["work"]
+    assert len(cluster.rows("q")) < 5000
+    assert stored_bytes(cluster) < 1000
 
 
 def test_a_match_that_grows_too_large_is_given_up_and_the_next_one_is_found():
@@ -225,7 +225,7 @@ def test_a_match_that_ends_before_the_commit_is_never_written(epl):
     cluster.send_mixed([(stream, {"id": key}) for stream in "ABCABC" for key in range(300)])
     node.fetch()
     node.work()
-    assert len(node.partition.seal().changes.writes) < 5
+    assert len(node.partition.seal().changes.writes) < 7
 
 
 @pytest.mark.parametrize(

@@ -42,7 +42,8 @@ class Waiting:
         rows, most = self._rows, self._state.step_size(STEP_EVENTS)
         while (stored := (time_of(self._pieces.due()), 0)) < bound and bisect_left(rows, stored) < most:
             key = self._key(self._pieces.pop()[1])
-            self.add(decode_rows(self._state.get(key) or b""))
+            self.add(decode_rows(packed := self._state.get(key) or b""))
+            self._state.resize(self._prefix, -len(packed))
             self._state.delete(key)
         bound = min(bound, stored, (rows[most - 1][0] + 1, 0) if len(rows) >= most else bound)
         return bound, rows[0][0] if rows and rows[0] < bound else None
@@ -58,6 +59,7 @@ class Waiting:
         for start in range(0, len(self._rows), PIECE_ROWS):
             for rows, packed in pieces(self._rows[start : start + PIECE_ROWS], _impossible):
                 self._state.put(self._key(self._pieces.set(rows[0][0], None)[1]), packed)
+                self._state.resize(self._prefix, len(packed))
         self._rows = []
         self._pieces.flush()
 

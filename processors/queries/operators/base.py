@@ -15,6 +15,7 @@ from typing import Any, Protocol
 
 from processors.effects import Effects, Rejected, Result
 from processors.queries.binder import Bound
+from processors.queries.work import Work
 from processors.stamps import NEVER, Row, time_of
 from processors.state.store import LOCAL, State
 from schemas.explanation import Step
@@ -60,6 +61,7 @@ class Context:
     shuffle: Shuffle
     operators: dict[str, Any] = field(default_factory=dict)  # by node id
     taps: dict[str, list[Result]] = field(default_factory=dict)  # by query: these also get what it publishes
+    work: Work = field(default_factory=Work)
     catching_up: bool = False  # if so, what this step shuffles counts as seeds, and keeps no order
 
     def rejecter(self, uncounted: bool = False, /, **origin: str) -> Reject:

@@ -62,6 +62,7 @@ class Index(Operator):
     def __init__(self, node: IndexNode, context: Context) -> None:
         self._node = node
         self._context = context
+        self.work = context.work
         self._prefix = local_prefix(node.layout_id())
         self._epoch_ms = max(_MIN_EPOCH_MS, *node.held_ms)
         self._rejects = [context.rejecter(stream=lane.stream) for lane in node.lanes]

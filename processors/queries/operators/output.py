@@ -10,9 +10,10 @@ from processors.queries import wording
 from processors.queries.binder import Bound
 from processors.queries.operators.base import ENTERING, LEAVING, SHOWN, Context, Flows, Node, Operator, seeds_of
 from processors.queries.operators.emitting import Emission, Emitter
+from processors.queries.work import too_much_output
 from processors.stamps import LOW, SHIFT, Row
 from schemas.explanation import Step
-from schemas.limits import MAX_ROW_BYTES
+from schemas.limits import MAX_ROW_BYTES, MAX_STEP_BYTES
 
 _to_json = msgspec.json.Encoder().encode
 
@@ -89,6 +90,7 @@ class _Output(Operator):
         after_timers = 1 + self._context.partition
         results: list[Result] = []
         events: list[Row] = []
+        room = MAX_STEP_BYTES
         for stamp, op, key, row in rows:
             op = LEAVING if op < 0 else ENTERING
             if op not in published and op != inserted:
@@ -97,6 +99,8 @@ class _Output(Operator):
             if len(text) > MAX_ROW_BYTES:
                 self._reject(stamp, f"the row has {len(text)} bytes; the limit is {MAX_ROW_BYTES}", None)
                 continue
+            if (room := room - len(text)) < 0:
+                raise too_much_output()
             if op in published:
                 key = None if not keyed else key.encode() if type(key) is str else record_key(key)
                 results.append((stamp >> SHIFT, published[op], key, text))

@@ -15,7 +15,10 @@ from processors.queries.operators.select import Projection
 from processors.queries.operators.watch import WatchSpec
 from processors.queries.operators.window import leaving_stamp
 from processors.queries.placement import identity
+from processors.queries.work import DEAR_LOOK
 from processors.stamps import LOW, NEVER, start_of
+
+_FREE_ROWS = 16  # the combinations of one event
 
 
 @dataclass(frozen=True)
@@ -44,7 +47,7 @@ def compile_probe(shape: JoinShape, projection: Projection, driver: int, *, leav
     loops = nested(clauses, projection.lines(code, stamp, f"e{driver}"))
     body = [
         "updates = []",
-        "cached, find = index.entries.get, index.find",
+        "cached, find, counted = index.entries.get, index.find, index.work.watch(updates)",
         f"{', '.join(f'floor{side}' for side in range(count))} = floors",
         *([] if leaving else map(_sure_bound, range(count), shape.sides)),
         f"for op, (s, e{driver}), own in zip(ops, rows, entries):",
@@ -173,7 +176,11 @@ class _Clauses(OuterClauses):
             exact = f"s{number} > (s | {LOW}) - {length} and {counts}"
             held = f"s{number} {before} s and (s{number} >= sure{number} or {exact})"
         tests = [held, *map(self._code.holds, lookup.conditions)]
-        return [
-            f"for s{number}, e{number} in {entry}[{self._shape.lane_of(number, lookup.key)}]",
-            f"if {' and '.join(tests)}",
-        ]
+        rows = self._counted(f"{entry}[{self._shape.lane_of(number, lookup.key)}]", is_named=entry.isidentifier())
+        return [f"for s{number}, e{number} in {rows}", f"if {' and '.join(tests)}"]
+
+    def _counted(self, rows: str, *, is_named: bool) -> str:
+        """Lists that are too short to multiply into much go free, which spares the usual join a call."""
+        lookups = len(self._shape.sides) - 1
+        counted = f"counted({rows}, {DEAR_LOOK if self._shape.graph.outer and lookups > 1 else 1})"
+        return f"({rows} if len({rows}) <= {int(_FREE_ROWS ** (1 / lookups))} else {counted})" if is_named else counted

@@ -19,6 +19,7 @@ from processors.queries.binder import Bound
 from processors.queries.operators.base import Context, Flows, Operator, Reject, durable_prefix, local_prefix, unreported
 from processors.queries.patterns.offers import MatcherNode, match_stamp, within_limit
 from processors.queries.patterns.shelf import Shelf
+from processors.queries.work import DEAR_LOOK
 from processors.stamps import LOW, NEVER, SHIFT, Row, leaves_at, merged, oldest_held, start_of
 from processors.state.log import Cursor, Log
 from processors.state.packing import encode
@@ -130,6 +131,7 @@ class _Deadlines(Operator):
 
         def meets(earlier: Any) -> bool:
             """Of the B in hand."""
+            self._context.work.spend(DEAR_LOOK)
             try:
                 return not test or bool(test(event, {first: earlier}, stamp >> SHIFT))
             except BadValue as error:

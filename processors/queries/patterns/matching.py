@@ -5,18 +5,13 @@ from dataclasses import dataclass
 from processors.queries.binder import Bound
 from processors.queries.operators.base import Absent, Context, Flows, Operator, durable_prefix
 from processors.queries.patterns.offers import FIRST_KEY, MatcherNode, match_stamp
-from processors.queries.patterns.waits import DATA, RULE, TIMER, TOP, Multiplied, Rule, Waits
+from processors.queries.patterns.waits import DATA, RULE, TIMER, TOP, Rule, Waits
+from processors.queries.work import DEAR_LOOK
 from processors.stamps import NEVER, Row, start_of, time_of
 from schemas.explanation import Step
-from schemas.limits import MAX_PATTERN_FANOUT
 
 # A timer may set itself again. One step lets it do so this often.
 STEP_ROUNDS = 64
-
-_MULTIPLIED = (
-    f"the pattern has stopped, as one event or moment set off more than {MAX_PATTERN_FANOUT} of its sub-expressions. "
-    "Link its atoms by equalities or end them with timer:within, and do not put every around every"
-)
 
 
 @dataclass(kw_only=True)
@@ -36,26 +31,21 @@ class _Matching(Operator):
     def __init__(self, node: PatternNode, context: Context) -> None:
         self._node = node
         self._context = context
-        self._waits = self._opened()
+        self._waits = Waits(node.rules, context.state, durable_prefix(node.id), context.rejecter(query=node.query))
         begun = self._waits.records.get(TOP)
         self._begins = NEVER if begun else start_of(max(node.since_ms, time_of(context.frontier)))
 
     def step(self, flows: Flows, frontier: int) -> None:
         waits = self._waits
         flows[self._node.id] = waits.matches = []
-        try:
-            if self._begins < frontier:
-                waits.turn_to(max(match_stamp(self._begins, self._context.partition), self._context.frontier), None)
-                self._begins = NEVER
-                self._reset()
-                waits.rules[0].start(waits, waits.records.get(TOP), {})
-            self._take(self._node.offered(flows))
-            self._fire(frontier - 1)
-        except Multiplied:
-            waits.reject(_MULTIPLIED)
-            self._context.state.drop(durable_prefix(self._node.id))
-            self._waits = self._opened()
-            self._reset()
+        self._context.work.watch(waits.matches)
+        if self._begins < frontier:
+            waits.turn_to(max(match_stamp(self._begins, self._context.partition), self._context.frontier), None)
+            self._begins = NEVER
+            waits.records.edit(TOP)[:] = [TOP, 0, None, [], *[None] * (DATA - 4), TOP]
+            waits.rules[0].start(waits, waits.records.get(TOP), {})
+        self._take(self._node.offered(flows))
+        self._fire(frontier - 1)
 
     def due(self) -> int:
         return min(self._begins, self._waits.timers.due())
@@ -66,13 +56,6 @@ class _Matching(Operator):
 
     def flush(self) -> None:
         self._waits.flush()
-
-    def _opened(self) -> Waits:
-        node, context = self._node, self._context
-        return Waits(node.rules, context.state, durable_prefix(node.id), context.rejecter(query=node.query))
-
-    def _reset(self) -> None:
-        self._waits.records.edit(TOP)[:] = [TOP, 0, None, [], *[None] * (DATA - 4), TOP]
 
     def _take(self, rows: list[Row]) -> None:
         waits, partition = self._waits, self._context.partition
@@ -85,6 +68,7 @@ class _Matching(Operator):
             # Listed first, as what this event starts must not see it.
             woken = [number for key in own for (number,) in waits.keyed.items(index.records[key])]
             if woken:
+                self._context.work.spend(DEAR_LOOK * len(woken))
                 waits.turn_to(match_stamp(row[0], partition), row[2] or {})
                 records.load(woken)
                 if len(own) > 1:

@@ -18,6 +18,7 @@ from processors.state.store import State
 from processors.state.table import Record, Table
 from processors.state.timers import Timers
 from schemas.limits import MAX_MATCH_BYTES, MAX_PATTERN_FANOUT
+from schemas.suspension import OverLimit
 
 Tags = dict[str, Any]
 Wait = Record  # empty once it has ended
@@ -25,8 +26,10 @@ ID, RULE, PARENT, CHILDREN, TAGS, TIMER, KEY, DATA = range(8)
 TOP = 0  # the wait above the whole pattern. Its data is the last id that was given out
 
 
-class Multiplied(Exception):
-    """One event or millisecond set off more than a pattern may."""
+_MULTIPLIED = (
+    f"one event or moment set off more than {MAX_PATTERN_FANOUT} of the pattern's sub-expressions. "
+    "Link its atoms by equalities or end them with timer:within, and do not put every around every"
+)
 
 
 class Rule:
@@ -169,7 +172,7 @@ class Waits:
     def fan_out(self, count: int = 1) -> None:
         self._fanout += count
         if self._fanout > MAX_PATTERN_FANOUT:
-            raise Multiplied
+            raise OverLimit("work", _MULTIPLIED)
 
     def flush(self) -> None:
         for part in (self.records, self.index, self.timers, self.families, self.keyed):

@@ -223,6 +223,8 @@ class _Combiner(Operator):
 
     def _combined(self, drivers: list[tuple[int, list[Entry]]], op: int) -> list[Row]:
         rows: list[Row] = []
+        if self._node.sides > 1:
+            self._context.work.watch(rows)
         seen: set[object] | None = set() if len(drivers) > 1 else None
         for number, entries in drivers:
             if drive := self._node.inputs[number].drive:

@@ -1,6 +1,7 @@
 """What is derived from a window's contents, and kept up as events enter and leave."""
 
 from collections.abc import Hashable, Iterator
+from itertools import chain
 from typing import Protocol
 
 from processors.expressions.code import Code, Function
@@ -10,7 +11,7 @@ from processors.queries.operators.base import Context, Reject, durable_prefix, u
 from processors.queries.windows.holder import Holder
 from processors.queries.windows.rules import EVENT, ID, STAMP, Entry
 from processors.state.log import STEP_ROWS
-from processors.state.ordered import ascending, new_ranking
+from processors.state.ordered import new_ranking, pages_of
 from processors.state.packing import decode, encode
 from processors.state.store import State
 from processors.state.table import Table
@@ -67,12 +68,13 @@ class Lane:
         self._keys = keys
         self._entry = holder.entries.get
         self._reject = reject
+        self._counted = context.work.counted
         self._ids = Table(context.state, durable_prefix(lane_id) + b"k", new_ranking)
         self._pages = Table(context.state, durable_prefix(lane_id) + b"p", new_page)
 
     def find(self, key: Hashable) -> Iterator[Entry]:
         """Oldest first."""
-        return map(self._entry, ascending(self._ids.get(key), self._pages))
+        return map(self._entry, chain.from_iterable(map(self._counted, pages_of(self._ids.get(key), self._pages))))
 
     def follow(self, entering: list[Entry], leaving: list[Entry]) -> None:
         for entries, change, reject in ((entering, 1, self._reject), (leaving, -1, unreported)):
