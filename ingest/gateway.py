@@ -18,7 +18,7 @@ from ingest.scoring.activity import Activity
 from ingest.scoring.backfill import Backfiller
 from ingest.scoring.bidder import Bidder
 from ingest.store import EventStore
-from schemas.protocols import PathCompiler, Planner
+from schemas.protocols import Discoverer, PathCompiler, Planner
 from schemas.topics import Topics
 
 
@@ -29,6 +29,7 @@ class Gateway:
     planner: Planner
     subscriptions: Subscriptions
     compile_path: PathCompiler
+    discover: Discoverer
     keys: Keys
     buffer: Buffer
     intake: Intake

@@ -42,6 +42,8 @@ MAX_BATCH_EVENTS = 500_000  # in one request
 MAX_STREAMS = 10_000  # of one app
 MAX_CHANNELS = 1000  # of one app
 EVENT_API_BATCH = 50  # PredictionIO's limit, which a flag of the gateway raises
+MAX_SEARCHED_BYTES = 64 * MIB  # of the events topic, for a sample of one stream
+MAX_SEARCHED_RECORDS = 50_000
 ROUTING_LEASE_MS = 1000  # how old the view of the catalog that a gateway routes on may be
 
 MAX_AHEAD_MS = 3600 * 1000  # how far in the future the time of a user's event may be

@@ -1,17 +1,21 @@
 """What the gateway and the workers need of parts that they may not import. `services` supplies them."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Protocol
 
 import msgspec
 
 from schemas.catalog import App, History, Stream
+from schemas.discovery import Discovery
+from schemas.events import Event
 from schemas.explanation import Explanation
 from schemas.norikra import Dialect, Survey
 from schemas.scoring import ScoringPatch
 
 # Turns a JSONPath rule into a function of a document. Both raise `Refusal`.
 PathCompiler = Callable[[str], Callable[[Any], Any]]
+# Proposes variables from events and the name of their type field.
+Discoverer = Callable[[Iterable[Event], str], Discovery]
 
 
 class QueryOutline(msgspec.Struct, frozen=True):

@@ -34,6 +34,7 @@ class FindEvents(_Read, frozen=True, kw_only=True):
     event: str | None = None
     target_entity_type: str | None = None
     target_entity_id: str | None = None
+    only_changes: bool = False  # $set, $unset and $delete
     newest_first: bool = False  # needs both of the entity's filters
 
 

@@ -39,6 +39,7 @@ from ingest.store.owners import Owners
 from ingest.store.writer import StoreWriter
 from processors.queries import norikra as norikra_planner
 from processors.queries import revisions
+from processors.scoring.discovery import discovered
 from processors.scoring.paths import compile_path
 from schemas.cluster import Cluster
 from schemas.envelope import Tick
@@ -118,6 +119,7 @@ async def serve_gateway(
             planner=revisions,
             subscriptions=Subscriptions(norikra_planner),
             compile_path=compile_path,
+            discover=discovered,
             keys=Keys(admin_key, catalog),
             buffer=Buffer(),
             intake=intake,

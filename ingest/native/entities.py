@@ -13,18 +13,18 @@ from ingest.names import checked_text
 from ingest.native.management import app_and_channel, page_limit, time_parameter
 from ingest.replies import reply_in_chunks
 from schemas.errors import Refusal
-from schemas.http.streams import EntityPage
+from schemas.http.streams import EntityHistory, EntityPage
 from schemas.published import Entity
-from schemas.reads import GetEntity, ListEntities
+from schemas.reads import FindEvents, GetEntity, ListEntities, Read
 from schemas.wire import FORMAT
 
 routes = web.RouteTableDef()
 
+_CURSOR = Parameter("cursor", str, "That of the page before.")
 _FILTERS = [
     Parameter("startTime", Moment, "Fold only the events from this time on."),
     Parameter("untilTime", Moment, "Fold only the events before this time."),
     Parameter("required", str, "Only entities that have all these properties, separated by commas."),
-    Parameter("cursor", str, "That of the page before."),
 ]
 
 
@@ -43,10 +43,9 @@ async def get_entity(request: web.Request) -> web.Response:
 
 
 @routes.get("/v1/entities/{type:[^/]+}", allow_head=False)
-@describe("List the entities of a type", EntityPage, takes=[CHANNEL, LIMIT, *_FILTERS])
+@describe("List the entities of a type", EntityPage, takes=[CHANNEL, LIMIT, *_FILTERS, _CURSOR])
 async def list_entities(request: web.Request) -> web.StreamResponse:
     app, channel = await app_and_channel(request, "read")
-    limit = page_limit(request)
     required = checked_text(",".join(request.query.getall("required", [])), "required")
     read = ListEntities(
         app=app,
@@ -57,9 +56,30 @@ async def list_entities(request: web.Request) -> web.StreamResponse:
         required=[name for name in required.split(",") if name],
         after=_position(request.query.get("cursor")),
     )
+    return await _paged(request, b"entities", read)
+
+
+@routes.get("/v1/entities/{type:[^/]+}/{id:[^/]+}/history", allow_head=False)
+@describe("List the changes to an entity", EntityHistory, takes=[CHANNEL, LIMIT, _CURSOR])
+async def get_history(request: web.Request) -> web.StreamResponse:
+    app, channel = await app_and_channel(request, "read")
+    read = FindEvents(
+        app=app,
+        channel=channel,
+        entity_type=checked_text(request.match_info["type"], "type"),
+        entity_id=checked_text(request.match_info["id"], "id"),
+        only_changes=True,
+        newest_first=True,
+        after=_position(request.query.get("cursor")),
+    )
+    return await _paged(request, b"changes", read)
+
+
+async def _paged(request: web.Request, field: bytes, read: Read) -> web.StreamResponse:
+    limit = page_limit(request)
 
     async def page() -> AsyncGenerator[bytes, None]:
-        yield b'{"entities":['
+        yield b'{"%b":[' % field
         seen, last = 0, b""
         # One more than the page holds tells whether another follows.
         async for run in request.app[GATEWAY].store.read(read, limit + 1):

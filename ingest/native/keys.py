@@ -1,5 +1,7 @@
 """Creating and revoking access keys. Only the admin key may, so no other key can widen or outlive its own grant."""
 
+from typing import get_args
+
 import msgspec
 from aiohttp import web
 
@@ -11,10 +13,18 @@ from ingest.names import checked_name
 from ingest.native.management import read_definition
 from schemas.catalog import AccessKey, Right
 from schemas.errors import Refusal
-from schemas.http.apps import CreatedApp, CreatedKey, KeyInfo, KeyList, NewKey
+from schemas.http.apps import CreatedApp, CreatedKey, KeyInfo, KeyList, KeyRights, NewKey
 from schemas.http.common import Deleted
 
 routes = web.RouteTableDef()
+
+
+@routes.get("/v1/access")
+@describe("Ask what this key may do", KeyRights, access=ANY_APP)
+async def get_access(request: web.Request) -> web.Response:
+    key = await request.app[GATEWAY].keys.identify(request)
+    rights, events = (sorted(get_args(Right)), []) if key is None else (key.rights, key.events)
+    return json_reply(KeyRights(key is None, rights, events))
 
 
 @routes.get("/v1/keys")

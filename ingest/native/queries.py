@@ -1,6 +1,8 @@
 """Registering queries."""
 
 import asyncio
+import time
+from functools import partial
 
 import msgspec
 from aiohttp import web
@@ -13,9 +15,10 @@ from ingest.names import checked_name
 from ingest.native.management import existing, latest_app, read_definition, switch
 from ingest.norikra.subscriptions import with_subscriptions
 from schemas.catalog import App, series_allowed
+from schemas.errors import WouldDropState
 from schemas.explanation import Explanation
 from schemas.http.common import Deleted
-from schemas.http.streams import QueryDefinition, QueryInfo, QueryList
+from schemas.http.streams import QueryCheck, QueryDefinition, QueryInfo, QueryList
 
 routes = web.RouteTableDef()
 
@@ -45,6 +48,26 @@ async def get_plan(request: web.Request) -> web.Response:
     return json_reply(await asyncio.to_thread(request.app[GATEWAY].planner.explanation, app, name))
 
 
+@routes.post("/v1/queries/{name}/check")
+@describe("Check and plan a query, and change nothing", QueryCheck, body=QueryDefinition, takes=[NAME])
+async def check_query(request: web.Request) -> web.Response:
+    planner = request.app[GATEWAY].planner
+    _, app = await latest_app(request, "read", "manage")
+    name, now_ms = checked_name(request.match_info["name"], "query"), time.time_ns() // 1_000_000
+    definition = await read_definition(request, QueryDefinition)
+    _refuse_if_norikras(app, name, definition.epl)
+    put = partial(planner.put_query, app, name, definition.epl, at=now_ms, gauges=series_allowed(definition.gauges))
+
+    def check() -> QueryCheck:
+        try:
+            revised, loss = put(reset=False), None
+        except WouldDropState as refusal:
+            revised, loss = put(reset=True), str(refusal)
+        return QueryCheck(planner.explanation(revised, name), loss)
+
+    return json_reply(await asyncio.to_thread(check))
+
+
 @routes.put("/v1/queries/{name}")
 @describe("Register or replace a query", QueryInfo, body=QueryDefinition, takes=[NAME, RESET])
 async def put_query(request: web.Request) -> web.Response:
@@ -55,8 +78,7 @@ async def put_query(request: web.Request) -> web.Response:
     epl, gauges = definition.epl, series_allowed(definition.gauges)
 
     def plan(app: App, at: int) -> App:
-        if name in app.norikra.subscriptions and not (name in app.queries and app.queries[name].epl == epl):
-            raise HttpError(409, f"query '{name}' was registered through Norikra's ports; deregister it first")
+        _refuse_if_norikras(app, name, epl)
         return gateway.planner.put_query(app, name, epl, reset=reset, at=at, gauges=gauges)
 
     revised = await gateway.catalog.store.revise(app_name, plan)
@@ -76,6 +98,11 @@ async def delete_query(request: web.Request) -> web.Response:
 
     await gateway.catalog.store.revise(app_name, plan)
     return json_reply(Deleted(name))
+
+
+def _refuse_if_norikras(app: App, name: str, epl: str) -> None:
+    if name in app.norikra.subscriptions and not (name in app.queries and app.queries[name].epl == epl):
+        raise HttpError(409, f"query '{name}' was registered through Norikra's ports; deregister it first")
 
 
 async def described(gateway: Gateway, app_name: str, app: App, name: str) -> QueryInfo:

@@ -1,10 +1,10 @@
 """Serves pages of results to many readers from a few consumers."""
 
 import asyncio
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import Self
+from typing import Self, TypeVar
 
 from ingest.errors import HttpError
 from ingest.offsets import Offsets, Place
@@ -14,8 +14,11 @@ from ingest.results.scan import Scanner, Span
 from schemas.cluster import Cluster
 from schemas.errors import Refusal, Unavailable
 
+T = TypeVar("T")
+
 MAX_READERS = 64  # each holds a page at most
 
+_RECENT_RECORDS = 500  # of each partition, transaction markers included
 _CONSUMERS = 4
 _CONSUMER_WAIT_S = 5
 
@@ -53,20 +56,22 @@ class ResultReader:
             self.readers -= 1
 
     async def seek(self, topic: str, created: int, after: str | None) -> Cursor:
-        """`after` is a cursor's text, "end", or None for the query's oldest row."""
-        if after and after != "end":
+        """`after` is a cursor's text, "end", "recent", or None for the query's oldest row."""
+        if after and after not in ("end", "recent"):
             cursor = parse_cursor(after, topic, self._partitions)
             if cursor.created == created:
                 return cursor
         # The ends come first, so that a row written between the two look-ups is not jumped over.
-        offsets = await self._offsets.ends(topic, self._partitions)
+        offsets = ends = await self.ends_on(topic)
         if after != "end":
             firsts = await self._offsets.first_since(topic, self._partitions, created)
             offsets = [end if first < 0 else min(first, end) for first, end in zip(firsts, offsets, strict=True)]
+        if after == "recent":
+            offsets = [max(first, end - _RECENT_RECORDS) for first, end in zip(offsets, ends, strict=True)]
         return Cursor.on(topic, created, offsets)
 
     async def page(self, topic: str, cursor: Cursor, limit: int) -> tuple[list[Row], Cursor]:
-        ends = await self._offsets.ends(topic, self._partitions)
+        ends = await self.ends_on(topic)
         if any(offset > end for offset, end in zip(cursor.offsets, ends, strict=True)):
             raise Refusal(FOREIGN)
         if cursor.offsets == ends:
@@ -75,27 +80,33 @@ class ResultReader:
         rows, offsets = await self.read(spans, EarliestRows(limit))
         return rows, cursor.moved_to(offsets)
 
+    async def ends_on(self, topic: str) -> list[int]:
+        return await self._offsets.ends(topic, self._partitions)
+
     async def ends(self, places: Sequence[Place], *, committed: bool) -> dict[Place, int]:
         found = await self._offsets.ends_of(places, committed=committed) if places else []
         return dict(zip(places, found, strict=True))
 
     async def read(self, spans: Sequence[Span], earliest: EarliestRows) -> tuple[list[Row], list[int]]:
         """As `Scanner.page`."""
+        return await self.with_scanner(lambda scanner: scanner.page(spans, earliest))
+
+    async def with_scanner(self, work: Callable[[Scanner], T]) -> T:
         try:
             await asyncio.wait_for(self._turns.acquire(), _CONSUMER_WAIT_S)
         except TimeoutError:
             raise Unavailable("the gateway's consumers are all busy") from None
         try:
-            return await asyncio.get_running_loop().run_in_executor(self._threads, self._scan, spans, earliest)
+            return await asyncio.get_running_loop().run_in_executor(self._threads, self._scan, work)
         finally:
             self._turns.release()
 
-    def _scan(self, spans: Sequence[Span], earliest: EarliestRows) -> tuple[list[Row], list[int]]:
+    def _scan(self, work: Callable[[Scanner], T]) -> T:
         try:
             scanner = self._idle.pop()
         except IndexError:
             scanner = Scanner(self._cluster)
         try:
-            return scanner.page(spans, earliest)
+            return work(scanner)
         finally:
             self._idle.append(scanner)

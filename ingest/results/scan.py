@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import msgspec
@@ -32,6 +32,7 @@ class Span(NamedTuple):
 
 
 _Unread = dict[tuple[str | None, int | None], int]  # by topic and partition: the number of its span
+_Taker = Callable[[int, Message], bool]  # is given the number of a span and a record, and says if it wants more
 
 
 class Scanner:
@@ -57,6 +58,17 @@ class Scanner:
 
     def page(self, spans: Sequence[Span], earliest: EarliestRows) -> tuple[list[Row], list[int]]:
         """The earliest rows, each with the number of its span as its partition, and the offsets after them."""
+
+        def take(number: int, message: Message) -> bool:
+            if row := _row(message, number, message.offset() or 0, spans[number].since):
+                earliest.offer(row)
+            return number not in earliest.resume_at
+
+        self.scan(spans, take)
+        return earliest.rows(), [earliest.resume_at.get(number, span.end) for number, span in enumerate(spans)]
+
+    def scan(self, spans: Sequence[Span], take: _Taker) -> None:
+        """Each span's records come in order."""
         wanted = {number: span for number, span in enumerate(spans) if span.start < span.end}
         unread: _Unread = {(span.topic, span.partition): number for number, span in wanted.items()}
         topics = {span.topic for span in spans}
@@ -65,7 +77,7 @@ class Scanner:
             self._consumer.list_topics(topics.pop() if len(topics) == 1 else None, _SILENCE_TIMEOUT_S)
             self._consumer.assign([TopicPartition(span.topic, span.partition, span.start) for span in wanted.values()])
             while unread:
-                if finished := self._offer(self._next_batch(), earliest, unread, spans):
+                if finished := self._offer(self._next_batch(), take, unread, spans):
                     self._consumer.incremental_unassign(
                         [TopicPartition(span.topic, span.partition) for span in finished]
                     )
@@ -73,7 +85,6 @@ class Scanner:
             raise Unavailable(f"Kafka did not deliver the results: {error.args[0].str()}") from None
         finally:
             self._consumer.unassign()
-        return earliest.rows(), [earliest.resume_at.get(number, span.end) for number, span in enumerate(spans)]
 
     def _next_batch(self) -> list[Message]:
         deadline = time.monotonic() + _SILENCE_TIMEOUT_S
@@ -83,7 +94,7 @@ class Scanner:
         return messages
 
     @staticmethod
-    def _offer(messages: list[Message], earliest: EarliestRows, unread: _Unread, spans: Sequence[Span]) -> list[Span]:
+    def _offer(messages: list[Message], take: _Taker, unread: _Unread, spans: Sequence[Span]) -> list[Span]:
         """Gives the spans that have nothing more for this page, and takes them off `unread`."""
         finished = []
         for message in messages:
@@ -93,10 +104,9 @@ class Scanner:
             if (number := unread.get(place)) is None:
                 continue
             span = spans[number]
-            if error is None and offset < span.end and (row := _row(message, number, offset, span.since)):
-                earliest.offer(row)
+            sated = error is None and offset < span.end and not take(number, message)
             # An end-of-partition notice carries the offset after the last record or transaction marker.
-            if offset + (error is None) >= span.end or number in earliest.resume_at:
+            if offset + (error is None) >= span.end or sated:
                 finished.append(spans[unread.pop(place)])
         return finished
 

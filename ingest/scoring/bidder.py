@@ -18,13 +18,14 @@ from ingest.registry import Registry
 from ingest.scoring.links import Links
 from ingest.store.owners import Owners
 from schemas.activity import BIDS_KEY, BIDS_STREAM, BidLog, Priced, Withdrawal
+from schemas.catalog import App
 from schemas.envelope import Envelope, Slice
 from schemas.errors import Unavailable
 from schemas.event_store import DEFAULT_CHANNEL
 from schemas.http.openrtb import BidRequest
 from schemas.limits import DEFAULT_TMAX_MS, MAX_EVENT_BYTES, MAX_TMAX_MS
 from schemas.partitioner import partition_of
-from schemas.reads import BidQuestion, EventsById
+from schemas.reads import BidAnswer, BidQuestion, EventsById
 from schemas.scoring import Model
 from schemas.topics import Topics
 from schemas.wire import pack
@@ -38,6 +39,7 @@ _SWITCH_PATIENCE_S = 2.0
 _WITHDRAWAL_PATIENCE_S = 600
 _WITHDRAWAL_PAUSE_S = 0.5
 _CLOSING_S = 4.0
+_TRIAL_PATIENCE_S = 4.0
 
 _to_json = msgspec.json.Encoder().encode
 
@@ -96,6 +98,17 @@ class Bidder:
             metrics.BID_PRICES.observe(price)
         return reply
 
+    async def trial(self, bid: Bid) -> BidAnswer:
+        """What the bid would get now. Nothing is logged, so no profile changes and no score is published."""
+        request, now_ms = bid.request, time.time_ns() // 1_000_000
+        if not _has_prices((await self._catalog.latest()).app(bid.app), now_ms):
+            return BidAnswer(request.unpriced(), {}, [{} for _ in request.imp])
+        partition = partition_of((request.user_id or request.id).encode(), self._partitions)
+        question = BidQuestion(partition, bid.app, request.user_id, now_ms, bid.event_type, bid.text)
+        if (answer := await self._links.ask(question, _TRIAL_PATIENCE_S)) is None:
+            raise Unavailable("the worker that has this user did not answer")
+        return answer
+
     async def follow_change(self, app: str) -> None:
         """Bids wait for no worker to learn of a change, so the change waits a little for those that there are."""
         with suppress(Unavailable, TimeoutError):
@@ -128,7 +141,7 @@ class Bidder:
         )
         partition = partition_of(log.key.encode(), self._partitions)
         cause: Cause | None = None
-        if any(_prices_bids(model, now_ms) for model in catalog.app(bid.app).scoring.models.values()):
+        if _has_prices(catalog.app(bid.app), now_ms):
             question = BidQuestion(partition, bid.app, user, now_ms, bid.event_type, bid.text)
             answer = await self._links.ask(question, bid.seconds_left(_WORKER_SHARE))
             if answer is None or bid.seconds_left(_KAFKA_SHARE) <= 0:
@@ -186,6 +199,10 @@ class Bidder:
         task = asyncio.create_task(errand)
         self._errands.add(task)
         task.add_done_callback(self._errands.discard)
+
+
+def _has_prices(app: App, now_ms: int) -> bool:
+    return any(_prices_bids(model, now_ms) for model in app.scoring.models.values())
 
 
 def _prices_bids(model: Model, now_ms: int) -> bool:

@@ -1,4 +1,4 @@
-"""The two routes that answer bid requests."""
+"""The routes that answer bid requests."""
 
 import re
 import time
@@ -16,6 +16,7 @@ from ingest.scoring.openrtb import bid_response, read_bid_request
 from schemas.activity import BID_EVENT_TYPE, Priced
 from schemas.errors import Refusal
 from schemas.http.openrtb import DEFAULT_CURRENCY, BidRequest, BidResponse
+from schemas.http.scoring import TrialPrices
 from schemas.limits import MAX_BID_BYTES, MAX_KEPT_CHARS
 
 routes = web.RouteTableDef()
@@ -33,6 +34,18 @@ _ERROR = Parameter("Headrace-Error", str, "What is wrong with the request.", "he
 async def post_bid(request: web.Request) -> web.Response:
     _, reply = await _priced(request, None)
     return _marked(json_reply(reply.prices), reply)
+
+
+@routes.post("/v1/bids/trial")
+@describe("Try a bid, and record nothing", list[TrialPrices], body=BidRequest, takes=[_EVENT_TYPE])
+async def post_trial(request: web.Request) -> web.Response:
+    gateway = request.app[GATEWAY]
+    app = await gateway.keys.authorize(request, "read")
+    with Upload(gateway.buffer, MAX_BID_BYTES) as upload:
+        bid = Bid(app, _event_type(request), *read_bid_request(await upload.read(request)), time.monotonic(), None)
+        answer = await gateway.bidder.trial(bid)
+    pairs = zip(answer.reply, answer.features, strict=True)
+    return json_reply([TrialPrices(each.impid, each.scores, features) for each, features in pairs])
 
 
 @routes.post("/v1/openrtb")
@@ -64,14 +77,19 @@ async def post_openrtb(request: web.Request) -> web.Response:
 async def _priced(request: web.Request, currency: str | None) -> tuple[Bid, Reply]:
     gateway, arrived = request.app[GATEWAY], time.monotonic()
     await gateway.keys.authorize_at_once(request, "write")
-    event_type = checked_text(request.query.get("event_type") or BID_EVENT_TYPE, "`event_type`")
-    if len(event_type) > MAX_KEPT_CHARS:
-        raise Refusal(f"`event_type` has more than {MAX_KEPT_CHARS} characters")
+    event_type = _event_type(request)
     with Upload(gateway.buffer, MAX_BID_BYTES) as upload:
         body = await upload.read(request)
         app = await gateway.keys.authorize_at_once(request, "write")  # a slow upload must not outlive its key
         bid = Bid(app, event_type, *read_bid_request(body), arrived, currency)
         return bid, await gateway.bidder.price(bid)
+
+
+def _event_type(request: web.Request) -> str:
+    event_type = checked_text(request.query.get("event_type") or BID_EVENT_TYPE, "`event_type`")
+    if len(event_type) > MAX_KEPT_CHARS:
+        raise Refusal(f"`event_type` has more than {MAX_KEPT_CHARS} characters")
+    return event_type
 
 
 def _marked(response: web.Response, reply: Reply) -> web.Response:

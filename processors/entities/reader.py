@@ -1,7 +1,7 @@
 """Answers reads from a view of a partition's disk. Each page is bounded in its work and in its size."""
 
 import heapq
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import msgspec
 
@@ -84,7 +84,9 @@ def _found_events(view: View, keys: Keys, read: FindEvents) -> Iterator[_Candida
         high = min(high, read.after)
     elif read.after is not None:
         low = max(low, read.after + b"\0")
-    kinds = KINDS if read.event is None else (KIND_OF.get(read.event, PLAIN), MERGED)
+    kinds: Sequence[int] = KINDS if read.event is None else (KIND_OF.get(read.event, PLAIN), MERGED)
+    if read.only_changes:
+        kinds = [kind for kind in kinds if kind != PLAIN]
     prefixes = _indexes(view, keys, read)
     lows = dict.fromkeys(kinds, low)
     if packed := view.get(keys.record):

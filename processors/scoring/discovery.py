@@ -3,29 +3,26 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
+from processors.scoring.incoming import single_impressions
 from processors.scoring.paths.spelling import MAX_RULE_CHARS
+from schemas.activity import BID_EVENT_TYPE, as_text
+from schemas.discovery import Discovery, Proposal
 from schemas.events import Event
-from schemas.limits import MAX_SCORING_ENTRIES
+from schemas.limits import MAX_IMPRESSIONS, MAX_KEY_BYTES, MAX_SCORING_ENTRIES
 from schemas.scoring import Variable
 
 MAX_LEAVES = 50_000  # that a survey follows; objects whose keys are ids have no end of them
+MAX_ITEMS = 20  # of an array that get rules, unless the user chooses
+_BID_LOG = {"key", "time", "event_type", "request", "reply"}
 _EXAMPLES = 3
 _EXAMPLE_CHARS = 40
 _NAME_CHARS = 120
 
 Steps = tuple[str | int, ...]
-
-
-class Proposal(NamedTuple):
-    name: str
-    variable: Variable
-    holders: int  # the events that have a value there
-    events: int  # all of its type
-    examples: list[Any]
 
 
 @dataclass(slots=True)
@@ -50,6 +47,10 @@ class Survey:
         self.omissions: set[str] = set()
         self._max_items = max_items
         self._leaves: dict[tuple[str | None, Steps], _Leaf] = {}
+
+    def take(self, event: Event, type_field: str) -> None:
+        for part, event_type in _as_rules_see(event, type_field):
+            self.add(part, event_type)
 
     def add(self, event: Event, event_type: str | None) -> None:
         self.events[event_type] += 1
@@ -98,6 +99,32 @@ class Survey:
 
     def _omit_long_rules(self) -> None:
         self.omissions.add(f"rules of more than {MAX_RULE_CHARS} characters are left out")
+
+
+def discovered(events: Iterable[Event], type_field: str) -> Discovery:
+    survey = Survey(MAX_ITEMS)
+    for event in events:
+        survey.take(event, type_field)
+    return Discovery(survey.proposals(), sorted(survey.omissions))
+
+
+def _as_rules_see(event: Event, type_field: str) -> list[tuple[Event, str | None]]:
+    """An ordinary event, or each impression of a bid request or of its log, with its type."""
+    if event.keys() >= _BID_LOG and _is_bid_request(event["request"]):
+        return [(part, _type_in(event, "event_type")) for part in single_impressions(event["request"])]
+    if type_field not in event and _is_bid_request(event):
+        return [(part, BID_EVENT_TYPE) for part in single_impressions(event)]
+    return [(event, _type_in(event, type_field))]
+
+
+def _is_bid_request(value: Any) -> bool:
+    impressions = value.get("imp") if type(value) is dict and "id" in value else None
+    return type(impressions) is list and 0 < len(impressions) <= MAX_IMPRESSIONS
+
+
+def _type_in(event: Event, field: str) -> str | None:
+    text = as_text(event[field]) if type(event.get(field)) in (str, int, float) else ""
+    return text if 0 < len(text) <= MAX_KEY_BYTES else None
 
 
 def rule_for(steps: Steps) -> str:

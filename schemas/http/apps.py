@@ -82,5 +82,13 @@ class CreatedKey(KeyInfo):
     key: str
 
 
+class KeyRights(msgspec.Struct):
+    """`events` are the only events that it may send, unless there are none."""
+
+    admin: bool
+    rights: list[Right]
+    events: list[str]
+
+
 class KeyList(msgspec.Struct):
     keys: list[KeyInfo]

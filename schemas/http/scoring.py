@@ -4,6 +4,7 @@ from typing import Any
 
 import msgspec
 
+from schemas.activity import Priced
 from schemas.scoring import KINDS
 
 
@@ -38,6 +39,12 @@ class PathTrial(msgspec.Struct, forbid_unknown_fields=True):
 
 class PathValue(msgspec.Struct):
     value: Any
+
+
+class TrialPrices(Priced):
+    """One impression, with every input of the models that priced it."""
+
+    features: dict[str, Any]
 
 
 class EventScore(msgspec.Struct, rename="camel", gc=False):

@@ -6,6 +6,8 @@ import msgspec
 
 from schemas.catalog import FieldType, Gauges, Stream
 from schemas.errors import Refusal
+from schemas.event_store import StoredEvent
+from schemas.explanation import Explanation
 from schemas.protocols import QueryOutline
 from schemas.published import Entity
 from schemas.suspension import Suspension
@@ -44,6 +46,18 @@ class StreamList(msgspec.Struct):
     streams: list[StreamInfo]
 
 
+class Arrival(msgspec.Struct, gc=False):
+    at: EpochMs
+    event: RawObject
+
+
+class RecentEvents(msgspec.Struct):
+    """The newest first. `cut_short` means that the search ended at its limit, and so may have missed some."""
+
+    events: list[Arrival]
+    cut_short: bool
+
+
 class QueryDefinition(msgspec.Struct, forbid_unknown_fields=True):
     epl: Annotated[str, msgspec.Meta(examples=["select * from Orders where amount > 100"])]
     gauges: Gauges = False
@@ -58,6 +72,13 @@ class QueryInfo(QueryOutline, frozen=True):
     gauges: int
     suspension: Suspension | None
     skipped: Annotated[list[Suspension], msgspec.Meta(description="The latest suspensions that have ended.")]
+
+
+class QueryCheck(msgspec.Struct):
+    """`drops_state` says why a PUT would need `reset=true`."""
+
+    plan: Explanation
+    drops_state: str | None
 
 
 class QueryList(msgspec.Struct):
@@ -75,6 +96,13 @@ class ResultPage(msgspec.Struct):
 
     rows: list[ResultRow]
     cursor: str
+
+
+class EntityHistory(msgspec.Struct):
+    """Its `$set`, `$unset` and `$delete` events, the latest `eventTime` first. The last page's `cursor` is null."""
+
+    changes: list[StoredEvent]
+    cursor: str | None
 
 
 class EntityPage(msgspec.Struct):

@@ -5,16 +5,15 @@ import json
 import math
 import sys
 from collections.abc import Iterator
-from typing import Any
 
+import msgspec
 import yaml
 
-from processors.scoring.discovery import Proposal, Survey
-from processors.scoring.incoming import single_impressions
-from schemas.activity import BID_EVENT_TYPE, as_text
+from processors.scoring.discovery import Survey
+from schemas.discovery import Proposal
 from schemas.errors import Refusal
 from schemas.events import Event, read_event
-from schemas.limits import MAX_IMPRESSIONS, MAX_KEY_BYTES, MAX_TIME_MS
+from schemas.limits import MAX_TIME_MS
 from services.commands.run import archived, is_archive
 from services.failure import Failure
 from services.files.events import Complaints
@@ -22,15 +21,13 @@ from services.files.json_files import json_values
 from services.files.source import display_name
 
 _ARCHIVE_LINE = {"stream", "at", "event"}
-_BID_LOG = {"key", "time", "event_type", "request", "reply"}
 
 
 def discover(source: str, app: str | None, type_field: str, max_events: int | None, max_items: int) -> int:
     """The exit code is 1 if a line was bad."""
     complain, survey = Complaints(), Survey(max_items)
     for event in itertools.islice(_sample(source, app, complain), max_events):
-        for part, event_type in _as_rules_see(event, type_field):
-            survey.add(part, event_type)
+        survey.take(event, type_field)
     if not (proposals := survey.proposals()):
         raise Failure(f"{display_name(source)} holds no event with a value")
     notes = sorted(survey.omissions)
@@ -60,27 +57,8 @@ def _sample(source: str, app: str | None, complain: Complaints) -> Iterator[Even
             yield event["event"] if event.keys() == _ARCHIVE_LINE and type(event["event"]) is dict else event
 
 
-def _as_rules_see(event: Event, type_field: str) -> list[tuple[Event, str | None]]:
-    """An ordinary event, or each impression of a bid request or of its log, with its type."""
-    if event.keys() >= _BID_LOG and _is_bid_request(event["request"]):
-        return [(part, _type_in(event, "event_type")) for part in single_impressions(event["request"])]
-    if type_field not in event and _is_bid_request(event):
-        return [(part, BID_EVENT_TYPE) for part in single_impressions(event)]
-    return [(event, _type_in(event, type_field))]
-
-
-def _is_bid_request(value: Any) -> bool:
-    impressions = value.get("imp") if type(value) is dict and "id" in value else None
-    return type(impressions) is list and 0 < len(impressions) <= MAX_IMPRESSIONS
-
-
-def _type_in(event: Event, field: str) -> str | None:
-    text = as_text(event[field]) if type(event.get(field)) in (str, int, float) else ""
-    return text if 0 < len(text) <= MAX_KEY_BYTES else None
-
-
 def _entry(proposal: Proposal) -> Iterator[str]:
-    name, variable, holders, events, examples = proposal
+    name, variable, holders, events, examples = msgspec.structs.astuple(proposal)
     shown = ", ".join(json.dumps(example, ensure_ascii=False) for example in examples)
     share = math.floor(1000 * holders / events) / 10  # so that only all of them make 100%
     yield f"  {name}:"
