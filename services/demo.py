@@ -22,6 +22,7 @@ from services.child import Child
 from services.cli import exit_after
 from services.client import Client
 from services.commands.apply import apply_manifest
+from services.console import CONSOLE_PATH
 from services.demo_view import StudyView
 from services.failure import Failure
 from services.manifest import parse_manifest
@@ -102,7 +103,8 @@ def _hint(url: str, key: str) -> str:
     credential = f"${ADMIN_KEY_SETTING}" if os.environ.get(ADMIN_KEY_SETTING) else key
     address = shlex.quote(f"{url}/v1/queries/combined/results?limit=3")
     curl = f'curl -H "Authorization: Bearer {credential}" {address}'
-    return f"\nCtrl-C stops everything. Try this in another terminal:\n{curl}"
+    console = url + CONSOLE_PATH + ("" if os.environ.get(ADMIN_KEY_SETTING) else f"#queries?name=totals&key={key}")
+    return f"\nWatch it in the console: {console}\nCtrl-C stops everything. Try this in another terminal:\n{curl}"
 
 
 def _in_background(work: Callable[[], None], failures: list[Failure]) -> None:

@@ -47,6 +47,7 @@ from schemas.errors import Unavailable
 from schemas.limits import EVENT_API_BATCH
 from schemas.wire import pack
 from services.catalog_log import CatalogLog
+from services.console import console_routes
 from services.kafka_admin import (
     empty_app_topics,
     ensure_entities_topic,
@@ -135,7 +136,7 @@ async def serve_gateway(
             stopping=asyncio.Event(),
         )
         session = await stack.enter_async_context(aiohttp.ClientSession(timeout=_WORKER_TIMEOUT))
-        routes = gateway_routes(partial(_check_workers, session, worker_ports, count, links))
+        routes = [*gateway_routes(partial(_check_workers, session, worker_ports, count, links)), *console_routes()]
         for number in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(number, gateway.stopping.set)
         await serve_norikra(stack, norikra, gateway, cluster, count, producer, owners)

@@ -19,6 +19,7 @@ from services.admin_key import ADMIN_KEY_SETTING, kept_admin_key
 from services.archive.store import check_address
 from services.arguments.kafka_security import as_environment
 from services.commands.roles import topics_named
+from services.console import CONSOLE_PATH
 from services.failure import Failure
 from services.folders import exclusive_use
 from services.kafka_admin import ensure_topics
@@ -124,7 +125,8 @@ def running_stack(plan: Plan) -> Iterator[Stack]:
         _wait_until_ready(stack, plan)
         print(
             f"Headrace is ready at {plan.url} "
-            f"(Kafka: {cluster.bootstrap}, workers: {plan.workers}, partitions: {partitions})",
+            f"(Kafka: {cluster.bootstrap}, workers: {plan.workers}, partitions: {partitions})\n"
+            f"Console: {plan.url}{CONSOLE_PATH}",
             flush=True,
         )
         yield stack

@@ -16,6 +16,7 @@ def test_the_demo_shows_the_study_and_leaves_nothing(tmp_path):
         demo.expect(r"latency by customer +customerId=")
         demo.expect(r"latency by supplier +supplierId=")
         demo.expect(r"ALARM: missing C +transactionId=\d{32}")
+        demo.expect(r"console: http://127.0.0.1:\d+/ui#queries\?name=totals&key=\w+$")
         reply = subprocess.run(demo.expect(r"^curl .*")[0], shell=True, capture_output=True, check=True, timeout=60)
         assert len(json.loads(reply.stdout)["rows"]) == 3
 

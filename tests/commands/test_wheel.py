@@ -2,6 +2,8 @@ import shutil
 import subprocess
 import sys
 
+import requests
+
 from tests.commands.processes import CHECKOUT, Up, headrace
 from tests.commands.study import STUDY, combined, send_part
 from tests.support import free_port, wait_until
@@ -27,4 +29,7 @@ def test_a_wheel_installed_elsewhere_runs_the_study(tmp_path):
         assert headrace("apply", STUDY, **installed, **client).returncode == 0
         send_part("t1", "CAB", **installed, **client)
         assert wait_until(lambda: up.rows("combined")) == [combined("t1")]
+        files = {file.name for file in (CHECKOUT / "services/console/static").iterdir()} - {"index.html"}
+        for name in ("", "vue.js", "chartjs.js", *files):
+            assert requests.get(f"{up.url}/ui/{name}", timeout=30).status_code == 200, name
         assert up.press_ctrl_c() == 0
