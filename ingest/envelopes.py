@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from ingest.catalog import CatalogView
-from ingest.metrics import ENVELOPES, EVENTS_ACCEPTED
 from ingest.producer import AsyncProducer
 from schemas.envelope import Claim, Envelope, Record, Slice
 from schemas.errors import Unavailable
 from schemas.limits import MIB
+from schemas.metrics.gateway import ENVELOPES, EVENTS_ACCEPTED
 from schemas.wire import pack
 
 _ENVELOPE_BYTES = MIB

@@ -18,6 +18,7 @@ from ingest.scoring.activity import Activity
 from ingest.scoring.backfill import Backfiller
 from ingest.scoring.bidder import Bidder
 from ingest.store import EventStore
+from ingest.store.owners import Owners
 from schemas.protocols import Discoverer, PathCompiler, Planner
 from schemas.topics import Topics
 
@@ -34,6 +35,7 @@ class Gateway:
     buffer: Buffer
     intake: Intake
     store: EventStore
+    owners: Owners
     registry: Registry
     recorder: Recorder
     max_batch: int  # events in one batch of the Event API

@@ -14,7 +14,6 @@ from ingest.errors import HttpError
 from ingest.event_api.recorder import Recorder, spare_ids
 from ingest.event_api.replay import judge_deletion, judge_replayed
 from ingest.keys import Grant
-from ingest.metrics import EVENTS_REJECTED
 from ingest.registry import Registry
 from ingest.routing import EventText, Routed, batch_id, route
 from ingest.store import EventStore
@@ -25,6 +24,7 @@ from schemas.event_store import DELETIONS_STREAM, EVENTS_STREAM, STORE_STREAMS, 
 from schemas.events import Event
 from schemas.http.common import Rejection
 from schemas.http.event_api import Fault
+from schemas.metrics.gateway import EVENTS_REJECTED
 
 Watcher = Callable[[App, str, Sequence[EventText], int], Awaitable[None]]  # the app, a stream, its events, their size
 

@@ -32,7 +32,7 @@ class Offsets:
         try:
             await asyncio.to_thread(self._client.list_topics, self._known_topic, _CONNECT_TIMEOUT_S)
         except KafkaException as error:
-            raise _unavailable(error) from None
+            raise unavailable(error) from None
 
     async def ends(self, topic: str, partitions: int) -> list[int]:
         """For each partition, how far a `read_committed` consumer can read."""
@@ -57,7 +57,7 @@ class Offsets:
                     await asyncio.shield(self._refresh(topic))
                     return await self._ask_leaders(places, spec, committed)
         except KafkaException as error:
-            raise _unavailable(error) from None
+            raise unavailable(error) from None
         except TimeoutError:
             self._refresh(topic)
             raise Unavailable("Kafka did not answer in time") from None
@@ -89,5 +89,5 @@ class Offsets:
             del self._refreshes[topic]
 
 
-def _unavailable(error: KafkaException) -> Unavailable:
+def unavailable(error: KafkaException) -> Unavailable:
     return Unavailable(f"Kafka did not answer: {error.args[0].str()}")

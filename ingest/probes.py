@@ -3,13 +3,13 @@
 from collections.abc import Awaitable, Callable
 
 from aiohttp import web
-from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
-from ingest import metrics
 from ingest.contracts.operations import OPEN, describe
 from ingest.errors import json_reply
 from ingest.gateway import GATEWAY
 from schemas.http.common import Status
+from schemas.metrics import gateway as metrics
+from schemas.metrics.kinds import HEADERS, exposition
 
 
 def probe_routes(check_workers: Callable[[], Awaitable[None]]) -> list[web.RouteDef]:
@@ -36,4 +36,4 @@ async def _metrics(request: web.Request) -> web.Response:
     metrics.RESULT_READERS.set(gateway.results.readers)
     metrics.KAFKA_UP.set(not gateway.catalog.kafka_away)
     metrics.CATALOG_VERSION.set(gateway.catalog.store.history.current.version)
-    return web.Response(body=generate_latest(metrics.REGISTRY), headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4})
+    return web.Response(body=await exposition(metrics.REGISTRY), headers=HEADERS)

@@ -12,8 +12,8 @@ from aiohttp.typedefs import Handler
 
 from ingest.errors import error_reply, reply_to
 from ingest.gateway import GATEWAY, Gateway
-from ingest.metrics import REQUEST_SECONDS
 from schemas.errors import Refusal
+from schemas.metrics.gateway import REQUEST_SECONDS
 
 _DRAIN_TIMEOUT_S = 10
 

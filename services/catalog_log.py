@@ -1,6 +1,7 @@
 """The catalog on Kafka: its history for every process, and the protocol by which a gateway changes it."""
 
 import asyncio
+import logging
 import random
 import secrets
 import time
@@ -27,6 +28,8 @@ from services.catalog_tail import CatalogTail
 from services.kafka_admin import ensure_app_topics, ensure_scores_topic
 
 T = TypeVar("T")
+
+_log = logging.getLogger(__name__)
 
 _ATTEMPTS = 12
 _OUTCOME_TIMEOUT_S = 3.0
@@ -180,6 +183,9 @@ class CatalogLog:
         async with self._barriers(proposal, catalog) as cut:
             revised = await asyncio.to_thread(plan, app, cut)
             accepted = await self._decide(replace(_change(proposal, catalog, name, revised), cut=cut))
+        for query, entry in accepted.queries.items() if accepted else ():
+            state = "deleted" if entry is None else "suspended" if entry.suspension else "running"
+            _log.info("query %s of app %s has changed, and is %s", query, name, state)
         return revised if accepted else None
 
     @asynccontextmanager

@@ -19,6 +19,7 @@ from schemas.explanation import Explanation
 from schemas.norikra import Outcome, Stats
 from schemas.rejected import RejectedPage, Resend, Resent
 from schemas.scoring import Scoring, ScoringPatch
+from schemas.status import Overview
 from schemas.suspension import Suspension
 from services.failure import Failure
 from services.tls import trusted_certificates
@@ -123,6 +124,9 @@ class Client:
     def resend(self, wanted: Resend, parameters: Mapping[str, str | None]) -> Resent:
         reply = self._request("POST", "rejected", "resend", data=msgspec.json.encode(wanted), params=parameters)
         return self._decoded(reply, Resent)
+
+    def status(self) -> Overview:
+        return self._decoded(self._request("GET", "status"), Overview)
 
     def explanation(self, query: str) -> Explanation:
         return self._decoded(self._request("GET", "queries", query, "plan"), Explanation)

@@ -45,6 +45,7 @@ from schemas.cluster import Cluster
 from schemas.envelope import Tick
 from schemas.errors import Unavailable
 from schemas.limits import EVENT_API_BATCH
+from schemas.metrics.gateway import PARTITIONS
 from schemas.wire import pack
 from services.catalog_log import CatalogLog
 from services.console import console_routes
@@ -93,6 +94,7 @@ async def serve_gateway(
     """
     count = await asyncio.to_thread(ensure_topics, cluster, partitions)
     await asyncio.to_thread(check_gateway_rights, cluster)
+    PARTITIONS.set(count)
     async with AsyncExitStack() as stack:
         producer = await stack.enter_async_context(AsyncProducer(cluster))
         await producer.connect(cluster.topics.events)
@@ -125,6 +127,7 @@ async def serve_gateway(
             buffer=Buffer(),
             intake=intake,
             store=store,
+            owners=owners,
             registry=registry,
             recorder=recorder,
             max_batch=max_batch,

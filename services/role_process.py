@@ -10,9 +10,9 @@ from typing import NoReturn
 from aiohttp import web
 from confluent_kafka import KafkaException
 from prometheus_client import CollectorRegistry
-from prometheus_client.aiohttp import make_aiohttp_handler
 
 from schemas.errors import Refusal
+from schemas.metrics.kinds import HEADERS, exposition
 
 log = logging.getLogger(__name__)
 
@@ -28,7 +28,6 @@ def probe_routes(
     measure: Callable[[], Awaitable[None]] | None = None,
 ) -> list[web.RouteDef]:
     """`readiness` gives the verdict and the reply's body. `measure` runs before each scrape."""
-    scrape = make_aiohttp_handler(registry)
 
     async def alive(request: web.Request) -> web.Response:
         return web.json_response({"status": "alive"})
@@ -37,10 +36,10 @@ def probe_routes(
         is_ready, body = readiness()
         return web.json_response(body, status=200 if is_ready else 503)
 
-    async def figures(request: web.Request) -> web.StreamResponse:
+    async def figures(request: web.Request) -> web.Response:
         if measure:
             await measure()
-        return await scrape(request)
+        return web.Response(body=await exposition(registry), headers=HEADERS)
 
     return [web.get("/healthz", alive), web.get("/readyz", ready), web.get("/metrics", figures)]
 

@@ -10,7 +10,6 @@ import uvloop
 from aiohttp import web
 
 from processors.partition.shuffle import ShuffleGap
-from processors.runtime import metrics
 from processors.runtime.disk import DamagedDisk
 from processors.runtime.reads import ReadService
 from processors.runtime.restore import describe_changelog
@@ -18,13 +17,16 @@ from processors.runtime.worker import Settings, Worker
 from processors.scoring.scorer import Preloader
 from schemas.cluster import Cluster
 from schemas.limits import MAX_BODY_BYTES, MIB
+from schemas.metrics import worker as metrics
 from schemas.reads import BID_PATH, READ_PATH
+from schemas.status import STATUS_PATH
 from services.catalog_log import CatalogLog
 from services.folders import exclusive_use
 from services.kafka_admin import ensure_topics
 from services.kafka_rights import check_worker_rights
 from services.ports import public_host, reachable_address
 from services.role_process import exit_after, on_stop_signal, probe_routes
+from services.worker_report import Reporter
 
 # Rows make no cycles, and at the stock threshold the collector would walk them again and again.
 _ALLOCATIONS_PER_COLLECTION = 500_000
@@ -69,9 +71,18 @@ async def _serve(settings: Settings, host: str, port: int) -> NoReturn:
         catalog.prepare_with(Preloader())  # the old models price bids meanwhile
         worker = Worker(settings, await asyncio.to_thread(describe_changelog, settings.cluster), catalog)
         application = web.Application(client_max_size=MAX_BODY_BYTES)
-        reads = ReadService(catalog, worker.answer, worker.bid)
-        application.add_routes(probe_routes(lambda: (worker.ready, worker.status()), metrics.REGISTRY))
-        application.add_routes([web.post(READ_PATH, reads.handle), web.get(BID_PATH, reads.handle_bids)])
+        reporter = Reporter(settings, worker, catalog)
+        reads = ReadService(catalog, worker.answer, worker.bid, reporter.report)
+        application.add_routes(
+            probe_routes(lambda: (worker.ready, worker.status()), metrics.REGISTRY, reporter.measure)
+        )
+        application.add_routes(
+            [
+                web.post(READ_PATH, reads.handle),
+                web.get(BID_PATH, reads.handle_bids),
+                web.get(STATUS_PATH, reads.handle_status),
+            ]
+        )
         runner = web.AppRunner(application, access_log=None)
         await runner.setup()
         await web.TCPSite(runner, host, port).start()

@@ -11,9 +11,9 @@ import msgspec
 from ingest.event_api.counts import Counts
 from ingest.event_api.validation import Judgement, Outcome
 from ingest.keys import Grant
-from ingest.metrics import EVENTS_REJECTED
 from ingest.store import EventStore
 from schemas.http.event_api import Fault, Posted
+from schemas.metrics.gateway import EVENTS_REJECTED
 from schemas.reads import EventsById
 
 _ID_BYTES = 16

@@ -12,6 +12,7 @@ from ingest.native import (
     results,
     samples,
     scoring,
+    status,
     streams,
     suspension,
     transfer,
@@ -34,6 +35,7 @@ ROUTES = [
         norikra,
         suspension,
         rejected,
+        status,
     )
     for route in module.routes
 ]

@@ -10,7 +10,6 @@ from typing import Any
 
 from aiohttp import web
 
-from ingest import metrics
 from ingest.bodies import Upload, work_on
 from ingest.errors import json_reply
 from ingest.gateway import GATEWAY
@@ -19,6 +18,7 @@ from ingest.norikra.guard import Guard
 from ingest.norikra.methods import Call, Server
 from ingest.norikra.targets import target_names
 from schemas.limits import MAX_NORIKRA_BODY_BYTES, MIB
+from schemas.metrics import gateway as metrics
 
 # For each method: its verb, and the names of its arguments.
 _METHODS = {
@@ -89,7 +89,7 @@ async def _statistics(server: Server, request: web.Request) -> web.Response:
     """The counts and the memory are this gateway's."""
     app = server.catalog.store.history.current.app(server.editor.app)
     hours, minutes = divmod(int(time.time() - server.started) // 60, 60)
-    resident = metrics.REGISTRY.get_sample_value("headrace_process_resident_memory_bytes") or 0
+    resident = metrics.REGISTRY.get_sample_value("process_resident_memory_bytes") or 0
     machine = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
     return json_reply(
         {

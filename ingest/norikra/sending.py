@@ -12,7 +12,6 @@ import msgspec
 from ingest import clock
 from ingest.bodies import work_on
 from ingest.intake import Intake
-from ingest.metrics import EVENTS_REJECTED, NORIKRA_BAD_VALUES
 from ingest.norikra.cleaning import Cleaned, cleaned, holders
 from ingest.norikra.editor import Editor
 from ingest.norikra.journal import Journal
@@ -27,6 +26,7 @@ from schemas.errors import Unavailable
 from schemas.event_store import DEFAULT_CHANNEL
 from schemas.events import Event
 from schemas.limits import MAX_EVENT_BYTES
+from schemas.metrics.gateway import EVENTS_REJECTED, NORIKRA_BAD_VALUES
 from schemas.norikra import Need, Target, field_path, stream_name
 from schemas.partitioner import home_partition
 from schemas.published import RejectedEvent

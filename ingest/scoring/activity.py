@@ -17,7 +17,6 @@ from ingest.bodies import work_on
 from ingest.catalog import CatalogView
 from ingest.errors import HttpError
 from ingest.intake import Intake
-from ingest.metrics import EVENTS_REJECTED, EVENTS_UNSCORED
 from ingest.names import checked_name
 from ingest.registry import Registry
 from ingest.routing import EventText, Routed, batch_id, slices_of
@@ -29,6 +28,7 @@ from schemas.errors import Refusal, Unavailable
 from schemas.events import Event, read_event
 from schemas.http.scoring import EventAnswer, EventScore
 from schemas.limits import MAX_BATCH_CLIENTS
+from schemas.metrics.gateway import EVENTS_REJECTED, EVENTS_UNSCORED
 from schemas.partitioner import partition_of
 from schemas.reads import GetOutcomes, GetProfile
 from schemas.scoring import Fields

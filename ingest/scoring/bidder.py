@@ -5,12 +5,12 @@ import logging
 import time
 from collections.abc import Coroutine
 from contextlib import suppress
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, get_args
 
 import msgspec
 from msgspec.structs import replace
 
-from ingest import clock, metrics
+from ingest import clock
 from ingest.app_topics import AppTopics
 from ingest.catalog import CatalogView
 from ingest.producer import AsyncProducer
@@ -24,6 +24,7 @@ from schemas.errors import Unavailable
 from schemas.event_store import DEFAULT_CHANNEL
 from schemas.http.openrtb import BidRequest
 from schemas.limits import DEFAULT_TMAX_MS, MAX_EVENT_BYTES, MAX_TMAX_MS
+from schemas.metrics import gateway as metrics
 from schemas.partitioner import partition_of
 from schemas.reads import BidAnswer, BidQuestion, EventsById
 from schemas.scoring import Model
@@ -86,10 +87,16 @@ class Bidder:
         self._scoring_topics = scoring_topics
         self._errands: set[asyncio.Task[None]] = set()
         self._registering: set[str] = set()
+        # A series that first appears at 1 shows no increase.
+        for outcome in ("priced", "empty", "degraded"):
+            metrics.BIDS.labels(outcome)
+        for cause in get_args(Cause):
+            metrics.BIDS_DEGRADED.labels(cause)
 
     async def price(self, bid: Bid) -> Reply:
         """Never fails, and never outlasts the deadline."""
         reply = await self._price(bid)
+        metrics.BID_SECONDS.observe(time.monotonic() - bid.arrived)
         prices = [price for each in reply.prices for price in each.scores.values()]
         metrics.BIDS.labels("degraded" if reply.degraded else "priced" if prices else "empty").inc()
         if reply.degraded:

@@ -3,19 +3,21 @@
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable
+from concurrent.futures import Future
 from contextlib import suppress
 from functools import partial
-from typing import Self
+from typing import Any, Self
 
 import aiohttp
 import msgspec
-from confluent_kafka import KafkaException
+from confluent_kafka import ConsumerGroupTopicPartitions, KafkaException, TopicPartition
 
 from ingest.catalog import CatalogView
-from ingest.offsets import LOOKUP_TIMEOUT_S, Offsets
+from ingest.offsets import LOOKUP_TIMEOUT_S, Offsets, unavailable
 from schemas.cluster import Cluster
 from schemas.errors import Unavailable
 from schemas.reads import READ_PATH, WORKER_CLIENT_ID, Page, Question, Read, ScoringRead
+from schemas.status import STATUS_PATH, WorkerReport
 from schemas.wire import pack, unpack
 
 _log = logging.getLogger(__name__)
@@ -23,6 +25,7 @@ _log = logging.getLogger(__name__)
 _PATIENCE_S = 4.0  # PredictionIO's SDKs give up after 5
 _RETRY_PAUSE_S = 0.1
 _PAGE = msgspec.msgpack.Decoder(Page)
+_REPORT = msgspec.msgpack.Decoder(WorkerReport)
 
 
 class Owners:
@@ -59,6 +62,36 @@ class Owners:
         ends = await self._offsets.ends(self._topics.events, self._partitions)
         return [partial(self._ask, secret, partition, ends[partition]) for partition in partitions]
 
+    async def members(self) -> dict[str, list[int]]:
+        """The partitions of each worker in the group, by its URL."""
+        name = self._topics.worker_group
+        self._admin.poll(0)  # errors and log lines queue up until they are polled
+        group = await _answer(self._admin.describe_consumer_groups([name], request_timeout=LOOKUP_TIMEOUT_S)[name])
+        members: dict[str, list[int]] = {}
+        for member in group.members:  # one that was killed may still stand beside its successor
+            owned = members.setdefault(member.client_id.removeprefix(WORKER_CLIENT_ID), [])
+            sources = member.assignment.topic_partitions
+            owned += sorted(source.partition for source in sources if source.topic == self._topics.events)
+        return members
+
+    async def records_behind(self) -> list[int]:
+        """For each partition, by the offsets that workers publish. These outlast the workers."""
+        name, topic = self._topics.worker_group, self._topics.events
+        asked = ConsumerGroupTopicPartitions(name, [TopicPartition(topic, each) for each in range(self._partitions)])
+        reply = await _answer(self._admin.list_consumer_group_offsets([asked], request_timeout=LOOKUP_TIMEOUT_S)[name])
+        done = {place.partition: max(place.offset, 0) for place in reply.topic_partitions}
+        ends = await self._offsets.ends(topic, self._partitions)
+        return [max(end - done[number], 0) for number, end in enumerate(ends)]
+
+    async def report(self, url: str) -> WorkerReport | None:
+        """None unless the worker answers."""
+        headers = {"Authorization": f"Bearer {await self.secret()}"}
+        with suppress(TimeoutError, aiohttp.ClientError):
+            async with asyncio.timeout(_PATIENCE_S), self._session.get(url + STATUS_PATH, headers=headers) as reply:
+                reply.raise_for_status()
+                return unpack(await reply.read(), _REPORT)
+        return None
+
     async def _ask(self, secret: str, partition: int, offset: int, read: Read | ScoringRead) -> Page:
         question, headers = pack(Question(partition, offset, read)), {"Authorization": f"Bearer {secret}"}
         obstacle = "no worker owns it"
@@ -85,14 +118,12 @@ class Owners:
         async with self._refreshing:
             if self._urls is not stale:
                 return
-            name = self._topics.worker_group
-            self._admin.poll(0)  # errors and log lines queue up until they are polled
-            replies = self._admin.describe_consumer_groups([name], request_timeout=LOOKUP_TIMEOUT_S)
-            with suppress(KafkaException):
-                group = await asyncio.shield(asyncio.wrap_future(replies[name]))
-                self._urls = {
-                    source.partition: member.client_id.removeprefix(WORKER_CLIENT_ID)
-                    for member in group.members
-                    for source in member.assignment.topic_partitions
-                    if source.topic == self._topics.events
-                }
+            with suppress(Unavailable):
+                self._urls = {number: url for url, numbers in (await self.members()).items() for number in numbers}
+
+
+async def _answer(reply: Future[Any]) -> Any:
+    try:
+        return await asyncio.shield(asyncio.wrap_future(reply))
+    except KafkaException as error:
+        raise unavailable(error) from None

@@ -15,6 +15,7 @@ from processors.partition.retries import Retries
 from processors.partition.shuffle import read_parcel
 from processors.partition.supervision import Oversight
 from processors.partition.takers import Batch, QueryTaker, ScoringTaker, StoreTaker, deliver
+from processors.queries.planner import Plan
 from processors.scoring.desk import Desk
 from processors.stamps import NEVER, time_of
 from processors.state.store import Disk, State
@@ -69,6 +70,10 @@ class Partition:
     @property
     def clock_ms(self) -> int:
         return time_of(self._engine.frontier)
+
+    @property
+    def plans(self) -> dict[str, Plan]:
+        return self._engine.plans
 
     @property
     def undecided(self) -> str | None:

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import TypeVar
 
 from faust.types import TP
@@ -19,7 +20,9 @@ from processors.partition.machine import Partition
 from processors.partition.stage import Halt
 from processors.partition.supervision import Oversight
 from processors.partition.usage import Usage
-from processors.runtime import metrics
+from processors.queries.planner import Plan
+from processors.runtime import figures
+from processors.runtime.backlog import Backlog
 from processors.runtime.clock import now_ms
 from processors.runtime.disk import DiskMark, RocksDisk
 from processors.runtime.feed import Batch, Feed
@@ -27,11 +30,15 @@ from processors.runtime.prompts import Waits
 from processors.runtime.restore import Changelog, restore
 from processors.runtime.transactions import Writer
 from processors.runtime.urgency import Urgency
+from processors.state.store import View
 from schemas.cluster import Cluster
 from schemas.errors import Unavailable
 from schemas.limits import MIB
+from schemas.metrics import worker as metrics
+from schemas.partitioner import home_partition
 from schemas.protocols import CatalogFeed
 from schemas.reads import BidAnswer, BidQuestion, Page, Read, ScoringRead
+from schemas.status import Lag
 
 log = logging.getLogger(__name__)
 
@@ -70,6 +77,8 @@ class Owner:
         self._disk = disk
         self._partition: Partition | None = None
         self._writing = self._in_thread(self._writer.fence)
+        self._backlog = Backlog(0)
+        self._counted_seconds: dict[tuple[str, str], float] = {}
         self._has_work = True
         self._needs: list[Need] = []
         self._waits = Waits()
@@ -100,6 +109,7 @@ class Owner:
         checkpoint = partition.checkpoint
         self._positions = {self._events: checkpoint.events_offset, self._shuffle: checkpoint.shuffle_offset}
         self.committed = dict(self._positions)
+        self._backlog = Backlog(checkpoint.events_offset)
         self.seek()
         shared.hurry.set()
         log.info("partition %d: serving from offset %d", self.number, checkpoint.events_offset)
@@ -111,6 +121,7 @@ class Owner:
     async def release(self) -> None:
         """Work that is not committed is left to the next owner."""
         self._released.set()
+        self.usage()
         self._partition = None
         self._shared.feed.wanted -= {self._events, self._shuffle}
         self._wake_readers()
@@ -137,6 +148,7 @@ class Owner:
                 if record.offset > position:
                     self._report_expired(position, record.offset)
                 partition.take_event_record(record.offset, record.timestamp, record.value)
+                self._backlog.taken.append((record.offset, record.timestamp))
             position = record.offset + 1
         self._positions[source] = position
         self._has_work = True
@@ -185,16 +197,16 @@ class Owner:
             await self._shared.urgency.give_way()
         if not (self.restored or partition.rebuilding):
             self.restored = True
+            metrics.RESTORE_SECONDS.observe(time.monotonic() - self._began)
             log.info("partition %d: taken over in %.1f s", self.number, time.monotonic() - self._began)
         self._has_work = worked or partition.undecided is not None
         await self.settle()
-        metrics.EVENTS.inc(partition.events_taken)
-        partition.events_taken = 0
-        metrics.MODEL_FAILURES.inc(partition.scoring.failures.total())
-        partition.scoring.failures.clear()
+        figures.drain(partition)
         if commit := partition.seal():
             self._writing = self._in_thread(lambda: self._commit(commit))
             self._writing.add_done_callback(self._wake_readers)
+            self._writing.add_done_callback(partial(self._count, commit, partition.events_taken))
+            partition.events_taken = 0
         self._needs = partition.needs()
         self._regulate()
         return worked
@@ -203,7 +215,19 @@ class Owner:
         return self._partition.halts() if self._partition else {}
 
     def usage(self) -> list[Usage]:
-        return self._partition.usage() if self._partition else []
+        """Also adds the time since the last call to the worker's counters."""
+        usages = self._partition.usage() if self._partition else []
+        figures.count_seconds(usages, self._counted_seconds)
+        return usages
+
+    def lag(self, end: int | None) -> Lag:
+        return self._backlog.lag(end, now_ms())
+
+    def homes(self) -> dict[str, tuple[Plan, View]]:
+        """The apps whose gauges are kept here."""
+        plans = self._partition.plans if self._partition else {}
+        here = [app for app in plans if home_partition(app, self._shared.partitions) == self.number]
+        return {app: (plans[app], self._disk.view()) for app in here if plans[app].gauges}
 
     def overdue_needs(self) -> list[Need]:
         return self._waits.overdue(self._needs, now_ms())
@@ -223,10 +247,12 @@ class Owner:
             offset = self._writer.commit(commit) or self._disk.mark.offset
             self._disk.write(commit.changes, DiskMark(self._shared.changelog.id, offset, started_ms))
         self.committed = {self._events: commit.events_offset, self._shuffle: commit.shuffle_offset}
-        metrics.ROWS.inc(sum(len(results.rows) for results in commit.effects.results))
-        metrics.ROWS.inc(sum(len(results.rows) for _, results in commit.effects.dated_results))
-        metrics.SCORES.inc(sum(map(len, commit.effects.scores.values())))
-        metrics.REJECTED.inc(len(commit.effects.rejected))
+
+    def _count(self, commit: Commit, events: int, writing: asyncio.Future[None]) -> None:
+        if not (writing.cancelled() or writing.exception()):
+            self._backlog.commit(commit.events_offset, events)
+            metrics.EVENTS.inc(events)
+            figures.count_committed(commit.effects)
 
     def _regulate(self) -> None:
         if (partition := self._partition) is not None:

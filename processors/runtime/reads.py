@@ -9,10 +9,11 @@ from contextlib import suppress
 import msgspec
 from aiohttp import WSMsgType, web
 
-from processors.runtime import metrics
 from schemas.errors import Unavailable
+from schemas.metrics import worker as metrics
 from schemas.protocols import CatalogFeed
 from schemas.reads import BidAnswer, BidQuestion, Page, Question
+from schemas.status import WorkerReport
 from schemas.wire import pack, unpack
 
 log = logging.getLogger(__name__)
@@ -28,10 +29,12 @@ class ReadService:
         catalog: CatalogFeed,
         answer: Callable[[Question], Awaitable[Page]],
         bid: Callable[[BidQuestion], BidAnswer | None],
+        report: Callable[[], Awaitable[WorkerReport]],
     ) -> None:
         self._catalog = catalog
         self._answer = answer
         self._bid = bid
+        self._report = report
 
     async def handle(self, request: web.Request) -> web.Response:
         try:
@@ -45,6 +48,13 @@ class ReadService:
             return web.Response(status=503, text="its worker is still catching up")
         except Unavailable as error:
             return web.Response(status=503, text=str(error))
+
+    async def handle_status(self, request: web.Request) -> web.Response:
+        try:
+            await self._check_secret(request)
+        except Unavailable as error:
+            return web.Response(status=503, text=str(error))
+        return web.Response(body=pack(await self._report()))
 
     async def handle_bids(self, request: web.Request) -> web.StreamResponse:
         """A WebSocket of numbered questions, each answered under its number."""

@@ -11,12 +11,12 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, TopicCollectio
 from confluent_kafka.admin import ConfigResource, ResourceType
 
 from processors.entities.recovery import with_indexes
-from processors.runtime import metrics
 from processors.runtime.clock import now_ms
 from processors.runtime.disk import DiskMark, RocksDisk
 from processors.state.store import Changes
 from schemas.cluster import Cluster
 from schemas.limits import MIB
+from schemas.metrics import worker as metrics
 from schemas.topics import STATE_KEY
 
 log = logging.getLogger(__name__)

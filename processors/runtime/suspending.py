@@ -4,9 +4,9 @@ import logging
 from contextlib import suppress
 
 from processors.partition.stage import Halt
-from processors.runtime import metrics
 from schemas.catalog import App, Query
 from schemas.errors import Unavailable
+from schemas.metrics import worker as metrics
 from schemas.protocols import CatalogFeed
 
 log = logging.getLogger(__name__)

@@ -13,7 +13,6 @@ from typing import Any, cast
 from faust.exceptions import ConsumerNotStarted
 from faust.types import TP
 
-from processors.runtime import metrics
 from processors.runtime.assignment import Report, Share
 from processors.runtime.credentials import faust_credentials
 from processors.runtime.disks import Disks
@@ -28,6 +27,7 @@ from processors.runtime.trimming import trim_shuffle
 from processors.runtime.urgency import Urgency
 from schemas.cluster import Cluster
 from schemas.errors import Unavailable
+from schemas.metrics import worker as metrics
 from schemas.protocols import CatalogFeed
 from schemas.reads import WORKER_CLIENT_ID, BidAnswer, BidQuestion, Page, Question
 
@@ -98,6 +98,11 @@ class Worker:
     @property
     def served(self) -> list[int]:
         return sorted(number for number, owner in self._owners.items() if owner.restored)
+
+    @property
+    def owners(self) -> list[Owner]:
+        """Those that are past their restore, and whose partitions cannot be another worker's by now."""
+        return [owner for owner in self._owners.values() if owner.serving and self._assigned]
 
     @property
     def ready(self) -> bool:

@@ -15,6 +15,7 @@ from processors.state.packing import encode
 from schemas.activity import Head, Priced
 from schemas.catalog import Change
 from schemas.errors import Refusal
+from schemas.metrics.worker import MODEL_PRICES, MODEL_SCORES
 from schemas.reads import BidAnswer
 from schemas.scoring import Model, Scoring
 
@@ -80,6 +81,9 @@ class Scorer:
                     found[place].scores[name] = result
                     found[place].features.update(zip(model.inputs, row, strict=True))
                     versions[name] = model.version
+                    MODEL_SCORES.observe((self._app, name), score)
+                    if priced:
+                        MODEL_PRICES.observe((self._app, name), result)
                 else:
                     self._failures[self._app, name] += 1
         return found, versions

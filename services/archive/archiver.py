@@ -10,7 +10,7 @@ from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition
 from schemas.cluster import Cluster
 from schemas.errors import UnknownFormat
 from schemas.limits import MIB
-from services.archive import metrics
+from schemas.metrics import archiver as metrics
 from services.archive.group import Group
 from services.archive.label import ensure_archive
 from services.archive.layout import Source

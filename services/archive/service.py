@@ -9,7 +9,7 @@ from typing import NoReturn
 from aiohttp import web
 from confluent_kafka import KafkaException
 
-from services.archive import metrics
+from schemas.metrics import archiver as metrics
 from services.archive.archiver import Archiver
 from services.archive.group import Group
 from services.role_process import exit_after, on_stop_signal, probe_routes

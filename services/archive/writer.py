@@ -7,8 +7,8 @@ from msgspec.structs import replace
 
 from schemas.envelope import RECORD, Envelope, Erasure, Slice
 from schemas.limits import MIB
+from schemas.metrics import archiver as metrics
 from schemas.wire import unpack
-from services.archive import metrics
 from services.archive.erasing import erase
 from services.archive.journal import Checkpoint, Journal, retry_line
 from services.archive.label import require_archive

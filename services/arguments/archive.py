@@ -14,6 +14,7 @@ from services.arguments.common import (
     Host,
     Kafka,
     Key,
+    LogAs,
     Partitions,
     Port,
     Prefix,
@@ -23,6 +24,7 @@ from services.arguments.common import (
     flag,
 )
 from services.arguments.kafka_security import with_kafka_security
+from services.logs import start_logging
 from services.ports import LOOPBACK
 
 ARCHIVE = str(DATA_DIR / "archive")
@@ -51,10 +53,12 @@ def archiver(
     session_timeout_ms: Annotated[
         int, flag("session-timeout-ms", "How long a silent archiver keeps its partitions.", min=1)
     ] = 10_000,
+    log_format: LogAs = "text",
 ) -> None:
     """Write every accepted event to the archive, for a share of the partitions."""
     from services.commands.roles import cluster_at, run_archiver_role
 
+    start_logging("archiver", log_format)
     cluster = cluster_at(kafka, prefix, security)
     run_archiver_role(cluster, partitions, archive, host, port, group, instance, session_timeout_ms)
 

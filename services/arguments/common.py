@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from schemas.limits import MAX_BATCH_EVENTS, MAX_PARTITIONS, MAX_STATE_BYTES, MIB
+from services.logs import LogFormat
 from services.ports import LOOPBACK
 
 commands = typer.Typer(
@@ -45,6 +46,7 @@ TlsCert = Annotated[
 TlsKey = Annotated[
     Path | None, flag("tls-key", "Its private key, if that is in another file.", exists=True, dir_okay=False)
 ]
+LogAs = Annotated[LogFormat, flag("log-format", "The log on stderr: text, or a JSON object on each line.")]
 Url = Annotated[str, flag("url", "The gateway.")]
 Key = Annotated[str | None, typer.Option("--key", envvar=["HEADRACE_KEY", "HEADRACE_ADMIN_KEY"], help="An access key.")]
 App = Annotated[str | None, flag("app", "The app, if not the key's own.")]

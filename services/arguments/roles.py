@@ -14,6 +14,7 @@ from services.arguments.common import (
     DataDir,
     Host,
     Kafka,
+    LogAs,
     MaxBatch,
     MaxStateMib,
     Partitions,
@@ -26,6 +27,7 @@ from services.arguments.common import (
 )
 from services.arguments.kafka_security import with_kafka_security
 from services.arguments.norikra import NorikraApp, NorikraHost, NorikraHttpPort, NorikraNames, NorikraPort
+from services.logs import start_logging
 from services.norikra_ports import NorikraPorts
 from services.ports import LOOPBACK
 
@@ -51,11 +53,13 @@ def gateway(
     norikra_host: NorikraHost = LOOPBACK,
     norikra_app: NorikraApp = DEFAULT_APP,
     norikra_names: NorikraNames = None,
+    log_format: LogAs = "text",
 ) -> None:
     """Serve the HTTP API. Needs HEADRACE_ADMIN_KEY."""
     from services.commands.roles import cluster_at, run_gateway_role
     from services.tls import server_context
 
+    start_logging("gateway", log_format)
     cluster, tls = cluster_at(kafka, prefix, security), server_context(tls_cert, tls_key)
     norikra = NorikraPorts(norikra_host, norikra_port, norikra_http_port, norikra_app, norikra_names or [])
     run_gateway_role(cluster, partitions, host, port, linger_ms, max_batch, worker_ports or [], tls, norikra)
@@ -82,10 +86,12 @@ def worker(
         int, flag("standby-replicas", "How many other workers keep a warm copy of each partition.", min=0)
     ] = 1,
     max_state_mib: MaxStateMib = MAX_STATE_MIB,
+    log_format: LogAs = "text",
 ) -> None:
     """Run the queries for a share of the partitions."""
     from services.commands.roles import cluster_at, run_worker_role
 
+    start_logging("worker", log_format)
     cluster = cluster_at(kafka, prefix, security)
     run_worker_role(
         cluster,

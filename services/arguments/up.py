@@ -1,5 +1,6 @@
 """The arguments of `headrace up`."""
 
+import os
 from typing import Annotated
 
 from schemas.catalog import DEFAULT_APP
@@ -13,6 +14,7 @@ from services.arguments.common import (
     PREFIX,
     DataDir,
     Host,
+    LogAs,
     MaxBatch,
     MaxStateMib,
     Partitions,
@@ -55,10 +57,12 @@ def up(
     norikra_host: NorikraHost = LOOPBACK,
     norikra_app: NorikraApp = DEFAULT_APP,
     norikra_names: NorikraNames = None,
+    log_format: LogAs = "text",
 ) -> None:
     """Run Kafka, the gateway, workers and the archiver on this machine, until Ctrl-C."""
     from services.commands.up import Plan, run_stack
 
+    os.environ["HEADRACE_LOG_FORMAT"] = log_format  # the roles inherit it
     address = None if no_archive else archive or str(data_dir / "archive")
     run_stack(
         Plan(

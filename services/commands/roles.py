@@ -1,7 +1,6 @@
 """`headrace gateway`, `worker` and `archiver`: one role in this process."""
 
 import gc
-import logging
 import os
 import re
 import ssl
@@ -49,7 +48,6 @@ def run_gateway_role(
         raise Failure(f"the gateway needs {ADMIN_KEY_SETTING}, set to a long random text")
     require_free(host, port, "the gateway")
     norikra.check(port)
-    _log_as("gateway")
 
     import uvloop
 
@@ -87,7 +85,6 @@ def run_worker_role(
     max_state_mib: int,
 ) -> NoReturn:
     require_free(host, port, "the worker")
-    _log_as("worker")
 
     from services.worker import run_worker
 
@@ -116,7 +113,6 @@ def run_archiver_role(
     session_timeout_ms: int,
 ) -> None:
     require_free(host, port, "the archiver")
-    _log_as("archiver")
 
     import uvloop
 
@@ -133,18 +129,3 @@ def run_archiver_role(
     check_archiver_rights(cluster, group_name)
     group = Group(cluster, group_name, instance, session_timeout_ms)
     uvloop.run(serve_archiver(Archiver(cluster, group, archive), group, host, port))
-
-
-def _log_as(role: str) -> None:
-    """Our own notices, and the libraries' warnings, on stderr."""
-    logging.basicConfig(level=logging.WARNING, format=f"%(asctime)s {role}[%(process)d] %(levelname)s %(message)s")
-    for package in ("ingest", "processors", "services"):
-        logging.getLogger(package).setLevel(logging.INFO)
-    logging.getLogger("aiohttp.server").addFilter(_quotes_no_request)
-
-
-def _quotes_no_request(record: logging.LogRecord) -> bool:
-    """The complaint about a request that is not HTTP repeats the offending line, which may hold a key."""
-    from aiohttp.http import HttpProcessingError
-
-    return not (record.exc_info and isinstance(record.exc_info[1], HttpProcessingError))

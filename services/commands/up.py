@@ -1,6 +1,7 @@
 """`headrace up`: Kafka, the gateway, the workers and the archiver on one machine."""
 
 import hashlib
+import json
 import os
 import socket
 import sys
@@ -117,8 +118,10 @@ def running_stack(plan: Plan) -> Iterator[Stack]:
 
         shared = [("kafka", cluster.bootstrap), ("prefix", plan.prefix), ("partitions", partitions)]
         spare_port, *worker_ports = free_ports(plan.workers + 1)
+        archiver_port = plan.archiver_port or spare_port
+        _list_targets(plan, [*worker_ports, *([archiver_port] if plan.archive else [])])
         gateway, workers = _roles(plan, shared, worker_ports, admin_key)
-        archivers = [_archiver(plan, shared, plan.archive, plan.archiver_port or spare_port)] if plan.archive else []
+        archivers = [_archiver(plan, shared, plan.archive, archiver_port)] if plan.archive else []
         cleanup.callback(Supervised.stop_together, [*workers, *archivers])
         cleanup.callback(Supervised.stop_together, [gateway])
         stack = Stack(admin_key, broker, [gateway, *workers], archivers)
@@ -130,6 +133,13 @@ def running_stack(plan: Plan) -> Iterator[Stack]:
             flush=True,
         )
         yield stack
+
+
+def _list_targets(plan: Plan, ports: list[int]) -> None:
+    """For Prometheus's `file_sd_configs`, since the ports differ at each start."""
+    gateway = {"targets": [reachable_address(plan.host, plan.port)], "labels": {"__scheme__": plan.url.split(":")[0]}}
+    others = {"targets": [f"{LOOPBACK}:{port}" for port in ports]}
+    (plan.data_dir / "prometheus-targets.json").write_text(json.dumps([gateway, others]))
 
 
 def _roles(plan: Plan, shared: Flags, ports: list[int], admin_key: str) -> tuple[Supervised, list[Supervised]]:

@@ -25,9 +25,9 @@ _CHECKOUT = Path(__file__).parents[2]
 
 
 class Role:
-    def __init__(self, installation, name, arguments, launcher=("services",)):
+    def __init__(self, installation, name, arguments, launcher=("services",), port=None):
         cluster = installation.cluster
-        self.port = free_port()
+        self.port = port or free_port()
         self.log = installation.folder / f"{name}-{self.port}.log"
         flags = [f"--kafka={cluster.bootstrap}", f"--prefix={cluster.topics.prefix}", f"--port={self.port}"]
         with self.log.open("wb") as log:
@@ -83,14 +83,14 @@ class Installation:
     def client(self, gateway=None):
         return Client(f"http://{LOOPBACK}:{(gateway or self.gateway).port}", self.key, None, retry_seconds=60)
 
-    def start_worker(self, name, *, wipe=False, fault=None, flags=()):
+    def start_worker(self, name, *, wipe=False, fault=None, flags=(), port=None):
         """`fault` is a point and a signal for the saboteur."""
         disk = self.folder / name
         if wipe:
             shutil.rmtree(disk, ignore_errors=True)
         arguments = ["worker", f"--data-dir={disk}", f"--session-timeout-ms={SESSION_TIMEOUT_MS}", *flags]
         launcher = ("tests.faults.saboteur", fault[0], fault[1].name) if fault else ("services",)
-        return Role(self, name, arguments, launcher)
+        return Role(self, name, arguments, launcher, port)
 
     def read(self, topic, isolation="read_committed"):
         """Every record, by partition and offset."""

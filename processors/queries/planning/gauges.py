@@ -16,7 +16,8 @@ def plan_gauges(site: Site, statement: StatementPlan) -> GaugeNode:
     entry, output, labels = site.entry, statement.inserted, _labels(statement.bound)
     if output.spread and not labels:
         raise QueryError("gauges need one latest row, and these come from all partitions: aggregate, or add group by")
-    name = identity("gauges", site.app, site.query, entry.epl, entry.started, entry.since)
+    resumed = [ended.until for ended in entry.skipped[-1:]]  # groups changed meanwhile, and gave no row
+    name = identity("gauges", site.app, site.query, entry.epl, entry.started, entry.since, resumed)
     tap = site.graph.add(TapNode(id=identity("tap", name), stage=output.stage, query=site.query, grouped=bool(labels)))
     rows = site.graph.to_home(Flow(tap.id, tap.stage, output.spread), {"query": site.query})
     node = GaugeNode(id=name, stage=rows.stage, input=rows.name, labels=labels, max_series=entry.gauges)

@@ -1,9 +1,10 @@
 """The archiver's Prometheus metrics."""
 
-from prometheus_client import CollectorRegistry, Counter, Gauge, ProcessCollector
+from prometheus_client import Counter, Gauge
 
-REGISTRY = CollectorRegistry()
-ProcessCollector(registry=REGISTRY)
+from schemas.metrics.kinds import registry_of
+
+REGISTRY = registry_of("archiver")
 
 LAG = Gauge("headrace_archiver_lag_records", "Input records not yet archived.", ["partition"], registry=REGISTRY)
 EVENTS = Counter("headrace_archiver_events", "Events archived.", registry=REGISTRY)
