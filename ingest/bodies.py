@@ -55,8 +55,8 @@ class Upload:
     def __exit__(self, *_: object) -> None:
         self._buffer.used -= self._held
 
-    async def read(self, request: web.Request) -> bytes:
-        """The body, inflated and without a byte order mark."""
+    async def read(self, request: web.Request, *, is_text: bool = True) -> bytes:
+        """The body, inflated. Text loses its byte order mark."""
         encoding = request.headers.get("Content-Encoding", "").lower()
         if encoding not in ("", "identity", "gzip", "x-gzip"):
             raise HttpError(415, "the only Content-Encoding supported is gzip")
@@ -66,7 +66,7 @@ class Upload:
             # Deflate shrinks by 1000 to 1 at the most.
             body = await work_on(1000 * len(body), lambda: self._inflate(body))
             self._hold(len(body))
-        return body.removeprefix(BOM_UTF8)
+        return body.removeprefix(BOM_UTF8) if is_text else body
 
     async def _receive(self, request: web.Request) -> bytes:
         content = request.content

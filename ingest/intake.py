@@ -15,7 +15,7 @@ from ingest.event_api.recorder import Recorder, spare_ids
 from ingest.event_api.replay import judge_deletion, judge_replayed
 from ingest.keys import Grant
 from ingest.registry import Registry
-from ingest.routing import EventText, Routed, batch_id, route
+from ingest.routing import EventText, Identified, Routed, batch_id, route, route_singly
 from ingest.store import EventStore
 from schemas.activity import ACTIVITY_STREAM, SCORING_STREAMS, BidLog, read_head
 from schemas.catalog import App, Stream
@@ -58,13 +58,15 @@ class Intake:
     ) -> list[Rejection]:
         """Store the good events of a request's body on a stream, and return once Kafka has them."""
         app = grant.app
-        if grant.events and name != EVENTS_STREAM:
-            raise HttpError(403, f"this key may only send the events on its list, to the stream '{EVENTS_STREAM}'")
+        _check_stream_is_granted(grant, name)
         registration = await self._registry.registered(app)
         era = [registration.life, *(registration.emptied.items() if name in STORE_STREAMS else ())]
         batch = await work_on(len(body), lambda: batch_id(app, name, era, idempotency_key, body))
         if name not in STORE_STREAMS:
-            return await self._take_plain(app, name, texts, len(body), batch)
+            stream, check = await self._prepare(app, name, texts, len(body))
+            return await self._store_plain(
+                await work_on(len(body), lambda: route(app, name, stream, texts, self._partitions, batch, check))
+            )
         channels = set((await self._catalog.latest()).channels(app))
         if name == DELETIONS_STREAM:
             deletions = await work_on(len(body), lambda: [judge_deletion(text, channels) for text in texts])
@@ -73,14 +75,31 @@ class Intake:
         judgement = await work_on(len(body), lambda: judge_replayed(texts, spare_ids(len(texts), batch), channels))
         return rejections(await self._recorder.record(grant, registration.life, judgement, batch))
 
+    async def take_singly(
+        self, grant: Grant, name: str, events: Sequence[Identified | Refusal], size: int
+    ) -> list[Rejection]:
+        """As `take`, but a repeat is known by each event's identity."""
+        app = grant.app
+        _check_stream_is_granted(grant, name)
+        if name in STORE_STREAMS:
+            raise Refusal(f"the stream '{name}' takes only the Event API's events")
+        life = (await self._registry.registered(app)).life
+        stream, check = await self._prepare(
+            app, name, [each.text for each in events if isinstance(each, Identified)], size
+        )
+        return await self._store_plain(
+            await work_on(size, lambda: route_singly(app, name, stream, events, self._partitions, life, check))
+        )
+
     async def store(self, routed: Routed) -> None:
         for app in {part.app for _, part in routed.slices if part.stream in SCORING_STREAMS}:
             await self._scoring_topics.ensure(app)
         await self._envelopes.write(routed.slices, routed.accepted)
 
-    async def _take_plain(
-        self, app: str, name: str, texts: Sequence[EventText], size: int, batch: bytes | None
-    ) -> list[Rejection]:
+    async def _prepare(
+        self, app: str, name: str, texts: Sequence[EventText], size: int
+    ) -> tuple[Stream, Callable[[Event], object] | None]:
+        """Gives the stream, and the check that its events must pass."""
         if name in SCORING_STREAMS:
             entries = (await self._catalog.leased()).app(app)
             check_head = partial(read_head, fields=entries.scoring.fields, now_ms=clock.now_ms())
@@ -89,7 +108,9 @@ class Intake:
             stream, check = await self._stream(app, name), None
             if watcher := self._watchers.get(app):
                 await watcher(self._catalog.held().app(app), name, texts, size)
-        routed = await work_on(size, lambda: route(app, name, stream, texts, self._partitions, batch, check))
+        return stream, check
+
+    async def _store_plain(self, routed: Routed) -> list[Rejection]:
         await self.store(routed)
         if routed.rejected:
             EVENTS_REJECTED.inc(len(routed.rejected))
@@ -101,6 +122,11 @@ class Intake:
             or (await self._catalog.latest()).app(app).streams.get(name)
             or await self._catalog.store.open_stream(app, name)
         )
+
+
+def _check_stream_is_granted(grant: Grant, name: str) -> None:
+    if grant.events and name != EVENTS_STREAM:
+        raise HttpError(403, f"this key may only send the events on its list, to the stream '{EVENTS_STREAM}'")
 
 
 def _check_bid_log(event: Event) -> None:

@@ -30,6 +30,13 @@ _TYPE_NAMES: dict[type, FieldType] = {
 }
 
 
+class Identified(NamedTuple):
+    """An event that counts once, whichever requests bring it."""
+
+    text: bytes
+    identity: tuple[str, ...]
+
+
 class Routed(NamedTuple):
     slices: list[tuple[int, Slice]]  # each with its partition
     accepted: int
@@ -81,6 +88,29 @@ def route(
         for part, _ in slices_of(app, name, key_field, events, batch)
     ]
     return Routed(slices, len(texts) - len(rejected), rejected)
+
+
+def route_singly(
+    app: str,
+    name: str,
+    stream: Stream,
+    events: Sequence[Identified | Refusal],
+    partitions: int,
+    era: object,
+    check: Callable[[Event], object] | None,
+) -> Routed:
+    """Workers drop repeats by the slice, so each event gets its own."""
+    slices, rejected = [], []
+    scope = msgspec.msgpack.encode((app, name, era))
+    for index, event in enumerate(events):
+        if isinstance(event, Refusal):
+            rejected.append(Rejection(index, str(event)))
+            continue
+        routed = route(app, name, stream, [event.text], partitions, None, check)
+        rejected += [Rejection(index, each.error) for each in routed.rejected]
+        repeats = retry_id(scope, 0, stream.key, msgspec.msgpack.encode(event.identity))
+        slices += [(partition, msgspec.structs.replace(part, retry_id=repeats)) for partition, part in routed.slices]
+    return Routed(slices, len(slices), rejected)
 
 
 def slices_of(

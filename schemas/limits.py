@@ -39,6 +39,7 @@ CHANNEL_PATTERN = r"[A-Za-z0-9-]{1,16}"
 RETRY_MEMORY_MS = 24 * 3600 * 1000  # how long a repeated batch is recognised
 
 MAX_BATCH_EVENTS = 500_000  # in one request
+MAX_CLOUDEVENTS = 10_000  # in one batch, as each is remembered by itself
 MAX_STREAMS = 10_000  # of one app
 MAX_CHANNELS = 1000  # of one app
 EVENT_API_BATCH = 50  # PredictionIO's limit, which a flag of the gateway raises
