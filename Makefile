@@ -5,7 +5,7 @@ CHAOS ?=
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: run test bench chaos lint constraints
+.PHONY: run test bench chaos lint constraints settings
 
 run: $(INSTALLED)
 	@exec $(BIN)/python -m services.demo examples/study.yaml
@@ -24,6 +24,10 @@ lint: $(INSTALLED)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Refreshes the reference after a change to a flag.
+settings: $(INSTALLED)
+	$(BIN)/python -m services.settings_reference > docs/settings.md
 
 # Pins the newest versions that pyproject.toml allows.
 constraints:

@@ -7,7 +7,7 @@ from pathlib import Path
 from schemas.kafka_security import load_identity
 from services.failure import Failure
 
-_TRUST_SETTINGS = ("HEADRACE_TLS_CA", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE")
+TRUST_SETTINGS = ("HEADRACE_TLS_CA", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE")
 
 
 def server_context(certificate: Path | None, key: Path | None) -> ssl.SSLContext | None:
@@ -31,7 +31,7 @@ def unchecked_context() -> ssl.SSLContext:
 
 def trusted_certificates() -> str | bool:
     """The file that a setting names, or True for the public authorities."""
-    for setting in _TRUST_SETTINGS:
+    for setting in TRUST_SETTINGS:
         if path := os.environ.get(setting):
             if not Path(path).exists():
                 raise Failure(f"{setting} names {path}, which does not exist")

@@ -11,7 +11,7 @@ from schemas.kafka_security import KafkaProtocol, KafkaSecurity, Login, Mechanis
 from services.arguments.common import flag
 from services.failure import Failure
 
-_PASSWORD_SETTING = "HEADRACE_KAFKA_PASSWORD"  # it has no flag, since any user can read a command line
+PASSWORD_SETTING = "HEADRACE_KAFKA_PASSWORD"  # it has no flag, since any user can read a command line
 
 Outcome = TypeVar("Outcome")
 
@@ -35,7 +35,7 @@ def _security(
     kafka_mechanism: Annotated[Mechanism, _flag("mechanism", "How the user logs in.")] = "SCRAM-SHA-512",
     kafka_user: Annotated[str | None, _flag("user", "The SASL user.")] = None,
     kafka_password_file: Annotated[
-        Path | None, _file("password-file", f"Holds the user's password (else {_PASSWORD_SETTING}).")
+        Path | None, _file("password-file", f"Holds the user's password (else {PASSWORD_SETTING}).")
     ] = None,
 ) -> KafkaSecurity:
     if kafka_key and not kafka_cert:
@@ -55,12 +55,12 @@ def _security(
 
 def _login(mechanism: Mechanism, user: str | None, password_file: Path | None) -> Login | None:
     try:
-        password = password_file.read_text("utf-8-sig") if password_file else os.environ.get(_PASSWORD_SETTING, "")
+        password = password_file.read_text("utf-8-sig") if password_file else os.environ.get(PASSWORD_SETTING, "")
     except UnicodeDecodeError:
         raise Failure(f"{password_file} is not UTF-8 text") from None
     password = password.rstrip("\r\n")
     if user and not password:
-        raise Failure(f"--kafka-user needs a password, in --kafka-password-file or {_PASSWORD_SETTING}")
+        raise Failure(f"--kafka-user needs a password, in --kafka-password-file or {PASSWORD_SETTING}")
     if password and not user:
         raise Failure("a Kafka password needs --kafka-user")
     return Login(mechanism, user, password) if user else None
