@@ -83,7 +83,7 @@ class Outcome(msgspec.Struct, omit_defaults=True, gc=False):
 
 
 class EventScores(msgspec.Struct, tag_field="kind", tag="event"):
-    """A JSON record of the `scores` topic, keyed by the user: what the triggers of one ordinary event caused."""
+    """What the triggers of one ordinary event caused. `scores` and the versions in `models` are by model."""
 
     user: str
     time: int
@@ -94,7 +94,7 @@ class EventScores(msgspec.Struct, tag_field="kind", tag="event"):
 
 
 class BidScores(msgspec.Struct, tag_field="kind", tag="bid"):
-    """A JSON record of the `scores` topic, keyed like its `BidLog`: a reply that held at least one price."""
+    """A bid's reply that held at least one price. `models` has the versions of those that gave one."""
 
     user: str | None
     time: int

@@ -1,11 +1,27 @@
-"""The records of an app's `entities` and `rejected` topics. Those of `scores` are in `activity`."""
+"""The records of the public topics, from which /asyncapi.json is made. The values of `scores` are in `activity`."""
 
 from typing import Annotated, Any
 
 import msgspec
 
 from schemas.suspension import Suspension
+from schemas.topics import AT_HEADER, ENTERING, LEAVING, ROW_HEADER
 from schemas.values import EpochMs, IsoTime
+
+Row = Annotated[dict[str, Any], msgspec.Meta(description="The columns of `select`. NaN and infinity are null.")]
+RowKey = Annotated[
+    str | None,
+    msgspec.Meta(description="The row's group, join key or stream key, if any. Text is itself, and all else is JSON."),
+]
+EntityKey = Annotated[tuple[str, str, str], msgspec.Meta(description="The channel, entityType and entityId, as JSON.")]
+UserKey = Annotated[str, msgspec.Meta(description="The user. For a bid without one, the request's id.")]
+
+
+class RowHeaders(msgspec.Struct, rename={"row": ROW_HEADER, "at": AT_HEADER}):
+    """A row on event time has that time in a header. Any other row's time is its record's timestamp."""
+
+    row: Annotated[str, msgspec.Meta(extra_json_schema={"enum": [ENTERING.decode(), LEAVING.decode()]})]
+    at: Annotated[str, msgspec.Meta(pattern="^-?[0-9]+$")] | msgspec.UnsetType = msgspec.UNSET
 
 
 class Entity(msgspec.Struct, rename="camel", gc=False):

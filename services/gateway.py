@@ -71,6 +71,7 @@ def gateway_routes(check_workers: Callable[[], Awaitable[None]]) -> list[web.Abs
         *engine_api.routes,
         *event_api.ROUTES,
         *contracts.routes,
+        *console_routes(),
         *probe_routes(check_workers),
     ]
 
@@ -139,7 +140,7 @@ async def serve_gateway(
             stopping=asyncio.Event(),
         )
         session = await stack.enter_async_context(aiohttp.ClientSession(timeout=_WORKER_TIMEOUT))
-        routes = [*gateway_routes(partial(_check_workers, session, worker_ports, count, links)), *console_routes()]
+        routes = gateway_routes(partial(_check_workers, session, worker_ports, count, links))
         for number in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(number, gateway.stopping.set)
         await serve_norikra(stack, norikra, gateway, cluster, count, producer, owners)

@@ -29,7 +29,7 @@ def openapi(router: web.UrlDispatcher) -> Json:
         for operation in operations_of(route):
             path, method = _path(route, operation), route.method.lower()
             paths[path][method] = {
-                "operationId": "_".join([method, *re.findall("[A-Za-z0-9]+", path)]),
+                "operationId": "_".join([method, *re.findall("[A-Za-z0-9]+", re.sub("/$", "/index", path))]),
                 "tags": [route.handler.__module__.removeprefix("ingest.native").split(".")[1]],
                 **_operation(path, operation, schemas),
             }

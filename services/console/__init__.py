@@ -5,6 +5,8 @@ from pathlib import Path
 
 from aiohttp import web
 
+from ingest.contracts.operations import OPEN, describe
+
 CONSOLE_PATH = "/ui"
 
 _STATIC = Path(__file__).with_name("static")
@@ -29,13 +31,16 @@ def console_routes() -> list[web.RouteDef]:
     files |= {name: Path(str(distribution(package).locate_file(path))) for name, (package, path) in _LIBRARIES.items()}
     index = files.pop("index.html")
 
+    @describe("Get the console's page", {"text/html": str}, access=OPEN)
     async def page(_: web.Request) -> web.FileResponse:
         return web.FileResponse(index, headers=_HEADERS)
 
+    @describe("Go to the console's page", None, status=None, bodiless={308: "See `Location`."}, access=OPEN)
     async def to_page(_: web.Request) -> web.Response:
         # Addresses are relative, here and in the page, so that a proxy may put the gateway under a path.
         return web.Response(status=308, headers={"Location": f"..{CONSOLE_PATH}"})
 
+    @describe("Get one of the console's files", {"*/*": bytes}, access=OPEN)
     async def asset(request: web.Request) -> web.FileResponse:
         if request.match_info["file"] not in files:
             raise web.HTTPNotFound

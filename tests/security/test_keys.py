@@ -21,7 +21,7 @@ from tests.event_api.callers import Caller, event
 from tests.security.broker import PASSWORD
 from tests.support import wait_until
 
-OPEN = {"/", "/plugins.json", "/openapi.json"}
+OPEN = {"/", "/plugins.json", "/openapi.json", "/asyncapi.json"}
 PRIVATE = "only-for-the-owner"
 _PLACEHOLDERS = {"kind": "models", "form": "json", "arguments": "", "type": "user"}
 
