@@ -79,7 +79,7 @@ def move(
     from services.commands.roles import cluster_at
 
     with _cluster(kafka, prefix, security, data_dir) as old:
-        new = cluster_at(to_kafka or old.bootstrap, to_prefix or prefix, security)
+        new = cluster_at(to_kafka or old.bootstrap, to_prefix or prefix, security if to_kafka else old.security)
         return move_installation(old, new, partitions, _archive(archive, data_dir))
 
 

@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 
 from schemas.cluster import Cluster
@@ -28,7 +27,7 @@ def reached(cluster: Cluster, data_dir: Path | None) -> Iterator[Cluster]:
             yield cluster
     else:
         with exclusive_use(data_dir, "up"), LocalKafka(data_dir / "kafka", free_port()) as broker:
-            local = replace(cluster, bootstrap=broker.bootstrap)
+            local = Cluster(broker.bootstrap, cluster.topics)
             with kafka_errors(local):
                 yield local
 

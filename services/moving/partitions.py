@@ -46,6 +46,8 @@ class Partitions:
                 break
             for number, tick in ticks_for(unmet).items():
                 self.append(number, now_ms, tick)
+        if stuck := [each.number for each in self._all if each.queued_bytes]:
+            raise RuntimeError(f"partitions {stuck} have input that they do not take")
         self.queued_bytes = 0
 
     def _work(self) -> None:

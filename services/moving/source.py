@@ -81,8 +81,8 @@ class OldInstallation:
         if first > writer.taken:
             raise Failure(
                 f"{self._store.root} lacks offsets {writer.taken} to {first - 1} of partition {partition}, which Kafka "
-                "has deleted, so a move would lose their events. If this is the right archive, run an archiver on it "
-                "once to accept that"
+                "has deleted, so a move would lose their events. If this is the right archive, `headrace catalog "
+                "export` and `headrace rebuild` go on without them"
             )
         if writer.offset < first:
             writer.jump_to(writer.taken)
