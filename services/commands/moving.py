@@ -9,13 +9,13 @@ from schemas.cluster import Cluster
 from services.archive.store import open_store
 from services.failure import Failure
 from services.folders import exclusive_use
-from services.kafka_admin import kafka_errors
 from services.kafka_reader import Reader
 from services.local_kafka import LocalKafka
 from services.moving.export import read_export, take_export, write_export
 from services.moving.rebuilding import Summary, rebuilding
 from services.moving.source import OldInstallation
 from services.ports import free_port
+from services.topic_admin import kafka_errors
 
 
 @contextmanager
@@ -60,10 +60,10 @@ def move_installation(old_cluster: Cluster, cluster: Cluster, partitions: int | 
 
 
 def _report(cluster: Cluster, partitions: int, summary: Summary) -> int:
-    """The exit code is 1 if anything was passed over."""
+    """The exit code is 1 if anything was reported."""
     print(
         f"Rebuilt {summary.events} events on {partitions} partitions, up to time {summary.until}; "
-        f"{summary.passed_over} were damaged or rejected, and {summary.published} new records were published.\n"
+        f"{summary.faults} faults were reported, and {summary.published} new records were published.\n"
         f"Start the roles with --prefix {cluster.topics.prefix} and the same archive."
     )
-    return 1 if summary.passed_over else 0
+    return 1 if summary.faults else 0

@@ -1,9 +1,12 @@
 """All the partitions of an installation in one process, on a clock that the caller gives."""
 
+import sys
 from collections.abc import Callable, Sequence
 
 from processors.effects import Effects
 from processors.partition.machine import Partition
+from processors.partition.stage import Halt
+from processors.partition.supervision import Oversight
 from processors.runtime.prompts import ticks_for
 from schemas.catalog import History
 from schemas.envelope import Record, Tick
@@ -20,7 +23,10 @@ class Partitions:
         self.count = len(disks)
         self._disks = disks
         self._emit = emit
-        self._all = [Partition(number, self.count, disk, history) for number, disk in enumerate(disks)]
+        # The catalog has the suspensions that the old limit on state caused, and workers will apply the new one.
+        self._all = [
+            Partition(number, self.count, disk, history, Oversight(sys.maxsize)) for number, disk in enumerate(disks)
+        ]
         self._unsettled: set[int] = set()
         self.queued_bytes = 0
 
@@ -49,6 +55,10 @@ class Partitions:
         if stuck := [each.number for each in self._all if each.queued_bytes]:
             raise RuntimeError(f"partitions {stuck} have input that they do not take")
         self.queued_bytes = 0
+
+    def halts(self) -> dict[tuple[str, str], Halt]:
+        """By app and query: those that a fault has stopped, which the catalog does not know of."""
+        return {name: halt for partition in self._all for name, halt in partition.halts().items()}
 
     def _work(self) -> None:
         while self._unsettled:

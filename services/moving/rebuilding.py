@@ -30,7 +30,7 @@ _PROGRESS_SECONDS = 10
 
 class Summary(NamedTuple):
     events: int
-    passed_over: int
+    faults: int
     until: int  # the time that the state has reached
     published: int
 
@@ -64,6 +64,7 @@ def rebuilding(
     With `old`, it runs up to the present, and publishes what that lacks. Without, it takes all output up to the
     archive's end, or up to `quiet_until`, as published.
     """
+    export = replace(export, changes=list(map(_with_new_cursors, export.changes)))
     ends, history = archive_ends(store, export), export.history()
     outputs, complain = Outputs(history.current, store), Complaints()
     published = old or Published(cluster.topics, MAX_TIME_MS)
@@ -94,10 +95,12 @@ def rebuilding(
         until = max(*ends.values(), replay.now_ms, history.current.cut, present_ms if old else quiet_until)
         published.until = min(published.until, until + 1)
         machines.settle(until + 1)  # a shuffle releases a millisecond's rows in the next
+        for (app, query), halt in machines.halts().items():
+            complain(f"app {app}: query '{query}' will be suspended: {halt.suspension.reason}")
         for number, disk in enumerate(disks):
             target.store(number, disk)
         yield Summary(replay.events, complain.count, until, owed_rows)
-        target.finish(map(_with_new_cursors, export.changes), list(ends))
+        target.finish(export.changes, list(ends))
 
 
 def _with_new_cursors(change: Change) -> Change:

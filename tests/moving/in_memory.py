@@ -13,10 +13,10 @@ from services.moving.scratch import scratch_disks
 LOG = "0123456789ab"
 
 
-def archive_of(cluster, address):
+def archive_of(cluster, address, log=LOG):
     ensure_archive(store := open_store(str(address)))
     for node in cluster.nodes:
-        writer = PartitionWriter(store, Source(LOG, node.number))
+        writer = PartitionWriter(store, Source(log, node.number))
         for offset, (at, record) in enumerate(node.events):
             writer.take(offset, at, record)
         writer.save()

@@ -3,6 +3,7 @@
 import json
 import shutil
 import stat
+import time
 import uuid
 from types import SimpleNamespace
 
@@ -14,12 +15,18 @@ from schemas.errors import Refusal
 from schemas.installation import Installation
 from schemas.partitioner import partition_of
 from schemas.topics import Topics
+from services.commands.moving import rebuild_installation
+from services.failure import Failure
 from services.installation import read_installation
 from services.kafka_admin import ensure_cursors_topic, ensure_topics, existing_topics
+from services.moving.export import EXPORT_FORMAT, Export, write_export
 from tests.archive.reference import files_in, held_events
 from tests.commands.processes import Background, error_line, headrace
+from tests.engine.cluster import APP
+from tests.engine.cluster import Cluster as InMemory
 from tests.gateway.process import GatewayProcess
 from tests.gateway.records import PARTITIONS, read_topic, slices
+from tests.moving.in_memory import LOG, archive_of
 from tests.moving.shop import ADMIN_KEY, USERS, running
 from tests.support import free_port, wait_until
 
@@ -37,7 +44,7 @@ def grow(cluster, names, count):
 
 def succeed(*arguments):
     outcome = headrace(*arguments)
-    assert (outcome.returncode, outcome.stderr) == (0, "")
+    assert outcome.returncode == 0, outcome.stderr
     return outcome.stdout
 
 
@@ -136,6 +143,30 @@ def test_a_rebuild_on_an_empty_kafka_goes_on_from_the_backup(old):
         assert len(shop.up.rows("totals", after=old.cursor)) == 1
 
 
+def test_the_timers_of_a_gap_fire_unless_it_is_passed_quietly(kafka, tmp_path, capsys):
+    """The archive is a minute old, and also holds the events of an installation that was wiped before."""
+    world = InMemory(2)
+    world.now = time.time_ns() // 10**6 - 60_000
+    world.put_query("late", "select rstream id from S#time(10 sec)")
+    world.send("S", {"id": "wiped"})
+    archive_of(world, tmp_path / "archive", "f" * 12)
+    for node in world.nodes:
+        node.events.clear()
+    for name in ("early", "late"):
+        world.now += 5000
+        world.send("S", {"id": name})
+    archive_of(world, tmp_path / "archive")
+    write_export(Export(EXPORT_FORMAT, 2, [LOG], list(world.history.outcomes.values())), tmp_path / "catalog.json")
+
+    new = Cluster(kafka, Topics(f"test-{uuid.uuid4().hex[:8]}"))
+    assert rebuild_installation(new, 1, tmp_path / "catalog.json", str(tmp_path / "archive"), world.now + 7000) == 0
+    assert "Rebuilt 2 events" in capsys.readouterr().out
+    assert read_installation(new) == Installation(1, "rebuilt", [LOG])
+    with Background("worker", *where(new), "--port", free_port(), "--data-dir", tmp_path / "worker"):
+        rows = wait_until(lambda: read_topic(new, new.topics.results(APP, "late"), 1))
+    assert [(row.timestamp()[1], json.loads(row.value())) for row in rows] == [(world.now + 10_000, {"id": "late"})]
+
+
 def test_an_export_is_private_and_holds_no_secret_in_the_clear(old):
     export = old.backup / "catalog.json"
     assert stat.S_IMODE(export.stat().st_mode) == 0o600
@@ -152,7 +183,7 @@ def test_a_wrong_export_or_archive_is_refused_before_any_topic_is_made(old, topi
         (json.dumps(export | {"logs": ["0" * 12]}), "is not this installation's archive"),
     ]:
         (tmp_path / "catalog.json").write_text(text)
-        outcome = headrace("rebuild", tmp_path / "catalog.json", *where(new), "--archive", old.folder / "archive")
-        assert cause in error_line(outcome)
+        with pytest.raises((Failure, Refusal), match=cause):
+            rebuild_installation(new, None, tmp_path / "catalog.json", str(old.folder / "archive"), 0)
     assert "has no installation" in error_line(headrace("catalog", "export", tmp_path / "other.json", *where(new)))
     assert not [name for name in existing_topics(new) if name.startswith(topics.prefix)]
