@@ -103,7 +103,7 @@ class Owner:
                 break
         if self._released.is_set():
             return
-        oversight = Oversight(shared.max_state_bytes, time.perf_counter)
+        oversight = Oversight(shared.max_state_bytes, time.thread_time)
         partition = Partition(self.number, shared.partitions, self._disk, shared.catalog.history, oversight)
         self._partition = partition
         checkpoint = partition.checkpoint

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
 from processors.queries.explanation import explained
 from processors.queries.offline import named_statements
@@ -21,6 +22,8 @@ from schemas.scoring import Scoring
 from services.failure import Failure
 from services.manifest import read_manifest
 from services.text_files import read_text
+
+_BLANK = Query("", 0, 0, [])
 
 
 def is_query_name(what: str) -> bool:
@@ -44,7 +47,8 @@ def explain_here(what: str, manifest: Path | None, keys: list[str], times: list[
     for setting, pairs in (("key", keys), ("time", times)):
         for pair in pairs:
             _set(app, setting, pair, everything)
-    app.queries.update({name: Query("", 0, 0, [0] * len(each.sources)) for name, each in everything.items()})
+    for name, each in everything.items():
+        app.queries[name] = replace(app.queries.get(name, _BLANK), since=[0] * len(each.sources))
     try:
         plan = plan_statements("", app, everything)
     except StatementError as error:
@@ -59,7 +63,8 @@ def _declared(file: Path) -> tuple[App, dict[str, Statement]]:
             statements[name] = parse(epl)
         except QueryError as error:
             raise Failure(f"{file}: query {name}: {error}") from None
-    return App(dict(manifest.streams), {}, manifest.scoring.applied_to(Scoring())), statements
+    queries = {name: replace(_BLANK, gauges=gauges) for name, gauges in manifest.gauges.items()}
+    return App(dict(manifest.streams), queries, manifest.scoring.applied_to(Scoring())), statements
 
 
 def _set(app: App, setting: str, pair: str, statements: dict[str, Statement]) -> None:

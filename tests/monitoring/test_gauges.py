@@ -1,11 +1,13 @@
 """The gauges of queries, on partitions in memory."""
 
 import random
+from functools import partial
 
 import pytest
 
 from processors.queries.planner import plan_app
 from schemas.errors import QueryError
+from schemas.suspension import Suspension
 from tests.engine.cluster import APP, Cluster
 
 BY_G = "select g, count(*) as n, max(v) as top from S#time(1 sec) group by g"
@@ -98,6 +100,17 @@ def test_a_new_cap_keeps_the_values_and_switching_off_leaves_no_state():
     send_groups(cluster, "a")
     assert cluster.rows("q")[-1] == {"g": "a", "n": 2, "top": 1}
     assert not [key for key, _ in cluster.stored() if key.startswith(prefix)]
+
+
+def test_a_resumed_query_shows_no_group_that_left_its_window_meanwhile():
+    cluster = cluster_with(BY_G)
+    send_groups(cluster, "a")
+    suspension = partial(Suspension, "request", "why not")
+    cluster.revise(lambda app, at: app.with_query("q", app.queries["q"].suspended(suspension(at))))
+    cluster.run_for(2000)
+    cluster.revise(lambda app, at: app.with_query("q", app.queries["q"].resumed(at)))
+    send_groups(cluster, "b")
+    assert shown(cluster) == {("b",): {"n": 1, "top": 1}}
 
 
 def test_any_group_and_column_name_gives_a_legal_label_and_only_numbers_count():

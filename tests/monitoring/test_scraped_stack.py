@@ -46,8 +46,9 @@ def stack(kafka, tmp_path_factory):
         archiver = Role(installation, "archiver", ["archiver", f"--archive={folder / 'archive'}", JSON_LOG])
         roles = [gateway, *workers, archiver]
         with scraping(folder, [role.port for role in (installation.gateway, *roles)]) as prometheus:
-            client = installation.client(gateway)
-            stack = SimpleNamespace(**locals(), url=f"http://127.0.0.1:{gateway.port}", unfinished=set())
+            stack = SimpleNamespace(installation=installation, roles=roles, workers=workers, prometheus=prometheus)
+            stack.client, stack.url = installation.client(gateway), f"http://127.0.0.1:{gateway.port}"
+            stack.unfinished = set()
             apply(stack, study())
             wait_until_shared(*workers)
             wait_until(lambda: len(prometheus.series('headrace_query_rows_total{query="totals"}')) == 2)
