@@ -18,6 +18,7 @@ from schemas.http.cloudevents import BATCH, STRUCTURED
 from schemas.limits import MAX_CLOUDEVENTS
 from schemas.partitioner import partition_of
 from tests.faults.installation import PARTITIONS
+from tests.support import wait_until
 
 NOON = datetime(2026, 1, 5, 12, tzinfo=UTC)
 ATTRIBUTES = {"specversion": "1.0", "id": "1", "source": "/shop", "type": "order"}
@@ -89,6 +90,13 @@ def test_partitionkey_spreads_a_stream_and_keeps_each_keys_order(app, installati
         assert record.partition() == partition_of(record.key(), PARTITIONS)
         by_key.setdefault(record.key(), []).append(json.loads(record.value())["n"])
     assert by_key == {b"k%d" % key: list(range(key, 30, 5)) for key in range(5)}
+
+
+def test_a_stream_can_run_on_the_time_attribute(app):
+    declare(app, "Timed", "select * from Timed", time="ce_time", lateness=0, idle="1 sec")
+    send(app, "Timed", to_batch(cloud(), cloud(time=NOON.replace(hour=13))))
+    wait_until(lambda: rows(app, "Timed"))
+    assert app.ok("GET", "/v1/queries/Timed/results")["rows"][0]["at"] == NOON.timestamp() * 1000
 
 
 @pytest.mark.parametrize(
