@@ -25,5 +25,5 @@ def test_each_bid_is_the_highest_price_that_the_request_takes(offers, allowed, c
     request, _ = read_bid_request(json.dumps({"id": "r", "imp": imps, "cur": allowed}).encode())
     priced = [Priced(str(number), prices) for number, (_, prices) in enumerate(offers)]
     response = bid_response(request, request.best_bids(priced, currency), currency)
-    bids = response and {bid["impid"]: bid["price"] for bid in response["seatbid"][0]["bid"]}
+    bids = response and {bid.impid: bid.price for bid in response.seatbid[0].bid}
     assert bids == (expected or None)

@@ -61,7 +61,6 @@ def test_a_change_that_drops_state_needs_reset(gateway: GatewayProcess, name: st
 @pytest.mark.parametrize(
     ("method", "path", "body", "status", "cause"),
     [
-        ("PUT", "/v1/streams/s", {"time": "at"}, 400, "not supported yet"),
         ("PUT", "/v1/streams/s", {"lateness": 0}, 400, "need `time`"),
         ("PUT", "/v1/streams/s", {"kye": "id"}, 400, "kye"),
         ("PUT", "/v1/streams/s", {"key": ""}, 400, "key"),
