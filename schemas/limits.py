@@ -55,6 +55,7 @@ MAX_BID_BYTES = MIB // 4
 DEFAULT_TMAX_MS = 100
 MAX_TMAX_MS = 5000  # a longer deadline is cut to this
 MAX_IMPRESSIONS = 100  # of one bid request
+DISCOVERED_ITEMS = 20  # of an array that get rules, unless the user chooses
 MAX_SCORING_ENTRIES = 1000  # of each kind, in one app
 MAX_FORMULA_CHARS = 32_768  # of an app's derived aggregates and triggers together
 MAX_CASE_BRANCHES = 100  # in one of them

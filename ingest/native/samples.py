@@ -46,4 +46,4 @@ async def _recent(request: web.Request, app_name: str, app: App) -> RecentEvents
     if name not in (*STORE_STREAMS, *SCORING_STREAMS):
         existing(app.streams, name, "stream")
     search = Search(topic, await gateway.results.ends_on(topic), app_name, name, page_limit(request))
-    return await gateway.results.with_scanner(search.run)
+    return await gateway.results.search(search.run)

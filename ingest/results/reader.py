@@ -21,6 +21,7 @@ MAX_READERS = 64  # each holds a page at most
 _RECENT_RECORDS = 500  # of each partition, transaction markers included
 _CONSUMERS = 4
 _CONSUMER_WAIT_S = 5
+_SEARCH_WAIT_S = 15
 
 
 class ResultReader:
@@ -32,6 +33,7 @@ class ResultReader:
         self._offsets = Offsets(cluster)
         self._threads = ThreadPoolExecutor(_CONSUMERS, "results")
         self._turns = asyncio.Semaphore(_CONSUMERS)
+        self._searching = asyncio.Lock()
         self._idle: list[Scanner] = []
         self.readers = 0
 
@@ -89,9 +91,20 @@ class ResultReader:
 
     async def read(self, spans: Sequence[Span], earliest: EarliestRows) -> tuple[list[Row], list[int]]:
         """As `Scanner.page`."""
-        return await self.with_scanner(lambda scanner: scanner.page(spans, earliest))
+        return await self._with_scanner(lambda scanner: scanner.page(spans, earliest))
 
-    async def with_scanner(self, work: Callable[[Scanner], T]) -> T:
+    async def search(self, work: Callable[[Scanner], T]) -> T:
+        """A search may take seconds. They take turns, which leaves the other consumers to the readers of results."""
+        try:
+            await asyncio.wait_for(self._searching.acquire(), _SEARCH_WAIT_S)
+        except TimeoutError:
+            raise HttpError(429, "this gateway is busy with other searches for events") from None
+        try:
+            return await self._with_scanner(work)
+        finally:
+            self._searching.release()
+
+    async def _with_scanner(self, work: Callable[[Scanner], T]) -> T:
         try:
             await asyncio.wait_for(self._turns.acquire(), _CONSUMER_WAIT_S)
         except TimeoutError:

@@ -12,11 +12,10 @@ from processors.scoring.paths.spelling import MAX_RULE_CHARS
 from schemas.activity import BID_EVENT_TYPE, as_text
 from schemas.discovery import Discovery, Proposal
 from schemas.events import Event
-from schemas.limits import MAX_IMPRESSIONS, MAX_KEY_BYTES, MAX_SCORING_ENTRIES
+from schemas.limits import DISCOVERED_ITEMS, MAX_IMPRESSIONS, MAX_KEY_BYTES, MAX_SCORING_ENTRIES
 from schemas.scoring import Variable
 
 MAX_LEAVES = 50_000  # that a survey follows; objects whose keys are ids have no end of them
-MAX_ITEMS = 20  # of an array that get rules, unless the user chooses
 _BID_LOG = {"key", "time", "event_type", "request", "reply"}
 _EXAMPLES = 3
 _EXAMPLE_CHARS = 40
@@ -102,7 +101,7 @@ class Survey:
 
 
 def discovered(events: Iterable[Event], type_field: str) -> Discovery:
-    survey = Survey(MAX_ITEMS)
+    survey = Survey(DISCOVERED_ITEMS)
     for event in events:
         survey.take(event, type_field)
     return Discovery(survey.proposals(), sorted(survey.omissions))

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from schemas.limits import MAX_TIME_MS
+from schemas.limits import DISCOVERED_ITEMS, MAX_TIME_MS
 from services.arguments.archive import ARCHIVE, Archive
 from services.arguments.common import GATEWAY_URL, Key, RetrySeconds, Url, commands, flag
 
@@ -23,7 +23,7 @@ def discover(
     app: ArchivedApp = None,
     type_field: Annotated[str, flag("type-field", "The field that holds an event's type.")] = "event_id",
     max_events: Annotated[int | None, flag("max-events", "Read only so many events.", min=1)] = None,
-    max_items: Annotated[int, flag("max-items", "The items of an array that get rules.", min=1)] = 20,
+    max_items: Annotated[int, flag("max-items", "The items of an array that get rules.", min=1)] = DISCOVERED_ITEMS,
 ) -> int:
     """Print a rule for each scalar leaf and event type, as YAML to edit and apply. It changes nothing."""
     from services.commands.discover import discover as print_proposals

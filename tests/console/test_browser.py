@@ -9,6 +9,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from tests.console.apps import CLICKS_MODEL, activity, change
+from tests.support import wait_until
 
 MARKUP = "<b id=planted>bold</b><img src=planted.png>"
 
@@ -168,6 +169,23 @@ def test_markup_in_events_statements_and_errors_stays_text(page, app):
     shows(page, f"no query named {MARKUP}")
 
 
+def test_after_a_burst_it_skips_to_the_last_row(page, app):
+    app.call("PUT", "queries/all", {"epl": "select * from Orders"})
+    app.send("Orders", [{"n": -1}])
+    visit(page, app, "queries")
+    press(page, "Freeze")
+    app.send("Orders", [{"n": n, "pad": "x" * 7000} for n in range(2200)])
+    wait_until(
+        lambda: any(
+            each["row"]["n"] > 1600 for each in app.call("GET", "queries/all/results", after="recent", limit=1)["rows"]
+        )
+    )
+    expect(rows(page, "Results")).to_have_count(1)
+    press(page, "Follow")
+    shows(page, "some skipped")
+    expect(rows(page, "Results").first).to_contain_text("2199x")
+
+
 def test_an_entity_is_seen_as_it_was(page, app):
     name = f"a/b?{MARKUP}"
     changes = [change("$set", 1, name, seats=2, plan=MARKUP), change("$set", 2, name, seats=5)]
@@ -215,6 +233,18 @@ def test_proposed_variables_are_approved_and_a_bid_is_tried(page, app):
     page.get_by_label("Record it as a real bid").check()
     press(page, "Send a real bid")
     shows(page, "This was a real bid")
+
+
+def test_sending_again_after_a_lost_reply_counts_once(page, app):
+    visit(page, app, "send")
+    page.route("**/events?*", lambda route: (route.fetch(), route.abort()), times=1)
+    press(page, "Send")
+    shows(page, "The gateway does not answer")
+    for count in (1, 2):
+        with page.expect_response("**/events?*"):
+            press(page, "Send")
+        shows(page, "1 event accepted")
+        assert len(app.recent("Orders")) == count
 
 
 def test_a_key_sees_what_its_rights_allow_until_it_is_revoked(page, app):

@@ -91,7 +91,7 @@ export const liveResults = component(["query"], (props) => {
       input(filter, { type: "search", placeholder: "Filter rows", "aria-label": "Filter rows" }),
       el("span.note", [counted(matching.value.length, "row"), beyond && ` · ${beyond}`]),
       spacer(),
-      following(feed),
+      !props.query.suspension && following(feed),
     );
   }
 

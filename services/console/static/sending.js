@@ -1,12 +1,14 @@
 // Sending events by hand.
 
-import { path, send } from "./api.js";
+import { call, path } from "./api.js";
 import { component, el, ref, task } from "./dom.js";
 import { card, form, heading, input, jsonBox, labelled, link, note, problem, row, submit } from "./parts.js";
 import { can, place } from "./session.js";
 import { counted, pretty } from "./values.js";
 
 const MOST_REASONS = 20;
+
+const newRetryKey = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
 
 function example(stream) {
   const properties = { plan: "team", seats: 5 };
@@ -18,7 +20,14 @@ function example(stream) {
 export const sendPage = component([], () => {
   const stream = ref(place.value.name || "Orders");
   const text = ref(pretty(example(stream.value)));
-  const sending = task(async (name) => ({ name, ...(await send("POST", path`streams/${name}/events`, text.value)) }));
+  // The key lasts until a reply has come, so sending again after a failure counts once.
+  let retryKey = newRetryKey();
+  const sending = task(async (name) => {
+    const headers = { "Idempotency-Key": retryKey };
+    const { value } = await call("POST", path`streams/${name}/events`, { body: text.value, headers });
+    retryKey = newRetryKey();
+    return { name, ...value };
+  });
 
   const outcome = ({ name, accepted, rejected }) => [
     accepted > 0 &&
