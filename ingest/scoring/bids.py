@@ -43,6 +43,7 @@ async def post_trial(request: web.Request) -> web.Response:
     app = await gateway.keys.authorize(request, "read")
     with Upload(gateway.buffer, MAX_BID_BYTES) as upload:
         bid = Bid(app, _event_type(request), *read_bid_request(await upload.read(request)), time.monotonic(), None)
+        await gateway.keys.confirm(request)
         answer = await gateway.bidder.trial(bid)
     pairs = zip(answer.reply, answer.features, strict=True)
     return json_reply([TrialPrices(each.impid, each.scores, features) for each, features in pairs])

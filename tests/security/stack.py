@@ -44,7 +44,7 @@ class Stack:
                 own |= {"KAFKA_CA": broker.authority.certificate, "PORT": self.ports[name], "PARTITIONS": 2}
                 variables = {f"HEADRACE_{setting}": value for setting, value in own.items()}
                 self.processes[name] = cleanup.enter_context(Background(name.split()[-1], **variables))
-            wait_until(lambda: all(map(self._is_ready, settings)))
+            wait_until(lambda: all(map(self._is_ready, settings)), 180)
             self._cleanup = cleanup.pop_all()
         return self
 

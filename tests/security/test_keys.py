@@ -14,14 +14,15 @@ import requests
 from aiohttp import web
 
 import ingest
-from schemas import reads
 from tests.bidding.samples import bid_request, constant_model
 from tests.bidding.samples import event as activity
+from tests.commands.processes import CHECKOUT
 from tests.event_api.callers import Caller, event
 from tests.security.broker import PASSWORD
 from tests.support import wait_until
 
 OPEN = {"/", "/plugins.json", "/openapi.json", "/asyncapi.json"}
+ABOUT_THE_KEY = {("GET", "/v1/apps"), ("GET", "/v1/access")}
 PRIVATE = "only-for-the-owner"
 _PLACEHOLDERS = {"kind": "models", "form": "json", "arguments": "", "type": "user"}
 
@@ -38,7 +39,7 @@ def every_route(app):
         if route.path not in OPEN
     }
     assert len(routes) > 50
-    return sorted(routes)
+    return sorted((method, path.replace("webhooks/thing", "webhooks/segmentio")) for method, path in routes)
 
 
 def try_every_route(caller, app, /, **parameters):
@@ -50,10 +51,19 @@ def admitted(replies):
     return {route for route, reply in replies.items() if reply.status_code not in (401, 403)}
 
 
+def telling(caller, of="owner", **parameters):
+    """The paths that give this caller something private."""
+    paths = [path for method, path in every_route(of) if method == "GET"]
+    return {path for path in paths if PRIVATE in caller.call("GET", path, **parameters).text}
+
+
 @pytest.fixture(scope="module")
 def owner(stack):
-    """An app with something of every kind."""
-    app = stack.new_app("owner")
+    return filled(stack.new_app("owner"))
+
+
+def filled(app):
+    """With something of every kind."""
     app.ok("PUT", "/v1/streams/thing", {"fields": {PRIVATE: "string"}})
     app.ok("PUT", "/v1/queries/thing", {"epl": f"select '{PRIVATE}' as a, sum(n) as n from thing"})
     app.ok("PUT", "/v1/models/thing", constant_model(0.5))
@@ -70,16 +80,12 @@ def test_every_route_needs_a_key(stack):
 
 
 def test_no_route_crosses_between_apps(stack, owner):
-    def telling(caller, **parameters):
-        paths = [path for method, path in every_route("owner") if method == "GET"]
-        return {path for path in paths if PRIVATE in caller.call("GET", path, **parameters).text}
-
     before = telling(owner)
     assert len(before) >= 9
     for name in ("own", "owner2"):
         neighbour = stack.new_app(name)
         for parameter in ("app", "appid"):
-            assert admitted(try_every_route(neighbour, "owner", **{parameter: "owner"})) == {("GET", "/v1/apps")}
+            assert admitted(try_every_route(neighbour, "owner", **{parameter: "owner"})) == ABOUT_THE_KEY
         assert not telling(neighbour)
         assert not telling(neighbour, app=name, appid="owner")
         assert [app["name"] for app in neighbour.ok("GET", "/v1/apps")["apps"]] == [name]
@@ -87,13 +93,23 @@ def test_no_route_crosses_between_apps(stack, owner):
     assert telling(owner) == before
 
 
+def test_whoever_takes_a_deleted_apps_name_finds_nothing(stack):
+    filled(stack.new_app("reused"))
+    stack.admin.ok("DELETE", "/v1/apps/reused")
+    heir = stack.new_app("reused")
+    heir.ok("PUT", "/v1/streams/thing", {})
+    heir.ok("PUT", "/v1/queries/thing", {"epl": "select * from thing"})
+    assert not telling(heir, of="reused")
+
+
 def test_a_writer_reads_nothing_and_a_reader_changes_nothing(stack):
     def open_to(right):
         return admitted(try_every_route(stack.admin.new_key("rights", [right]), "rights", appid="rights"))
 
-    harmless = {"/v1/apps", "/plugins/user/thing", "/webhooks/thing.json", "/v1/jsonpath"}
-    assert {path for method, path in open_to("write") if method == "GET"} <= harmless
-    assert {path for method, path in open_to("read") if method != "GET"} <= harmless
+    pings = {("GET", "/plugins/user/thing"), ("GET", "/webhooks/segmentio.json")}
+    trials = {"/v1/jsonpath", "/v1/bids/trial", "/v1/queries/thing/check"}
+    assert {route for route in open_to("write") if route[0] == "GET"} == ABOUT_THE_KEY | pings
+    assert {path for method, path in open_to("read") if method != "GET"} == trials
 
 
 def test_a_revoked_key_stops_at_once_whatever_it_is_doing(stack, owner):
@@ -105,6 +121,7 @@ def test_a_revoked_key_stops_at_once_whatever_it_is_doing(stack, owner):
         ("POST", "/v1/streams/late/events", {}),
         ("POST", "/events.json", event()),
         ("POST", "/v1/bids", bid_request()),
+        ("POST", "/v1/bids/trial", bid_request()),
     ):
         connection, text = http.client.HTTPConnection("127.0.0.1", port, timeout=30), json.dumps(body).encode()
         head = {"Content-Length": len(text), "Content-Type": "application/json"}
@@ -135,8 +152,9 @@ def test_a_revoked_key_does_not_finish_its_export(stack):
 
 
 def test_a_worker_answers_only_to_its_secret(stack, owner):
-    paths = [path for name, path in vars(reads).items() if name.endswith("_PATH")]
-    assert len(paths) >= 2
+    sources = "".join(file.read_text() for file in (CHECKOUT / "schemas").rglob("*.py"))
+    paths = re.findall('"(/internal/.+?)"', sources)
+    assert len(paths) >= 3
     for path in paths:
         for headers in ({}, *({"Authorization": f"Bearer {key}"} for key in ("", "None", stack.admin.key))):
             replies = [requests.request(verb, stack.url("worker") + path, headers=headers) for verb in ("GET", "POST")]
