@@ -11,12 +11,12 @@ def documented_acls(role, prefix="headrace"):
     rows = re.findall(rf"^\| {re.escape(role)} \| (.+) \| (.+) \| (.+) \|$", page, re.MULTILINE)
     assert rows
     return [
-        (_constant(kind), name.replace("headrace", prefix), _constant(operation))
+        (as_constant(kind), name.replace("headrace", prefix), as_constant(operation))
         for kind, names, operations in rows
         for name in re.findall("`(.+?)`", names)
         for operation in operations.split(", ")
     ]
 
 
-def _constant(words):
+def as_constant(words):
     return re.sub(" |(?<=[a-z])(?=[A-Z])", "_", words).upper()
