@@ -5,6 +5,7 @@ import logging
 import msgspec
 from aiohttp import web
 
+from ingest.rates import TooFast
 from schemas.errors import QueryError, Refusal, Unavailable, UnknownFormat, WouldDropState
 from schemas.http.common import Error
 
@@ -36,6 +37,8 @@ def reply_to(error: Exception) -> web.Response:
     match error:
         case HttpError():
             return error_reply(error.status, str(error))
+        case TooFast():
+            return error_reply(429, str(error))
         case Unavailable() | UnknownFormat():
             return error_reply(503, str(error))
         case QueryError():

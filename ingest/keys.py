@@ -11,6 +11,7 @@ from aiohttp import web
 from ingest.catalog import CatalogView
 from ingest.errors import HttpError
 from ingest.names import checked_name
+from ingest.rates import Rates
 from schemas.catalog import DEFAULT_APP, AccessKey, Catalog, Right
 from schemas.errors import Refusal
 
@@ -74,10 +75,11 @@ def granted(request: web.Request, key: AccessKey | None, catalog: Catalog, *suff
 
 
 class Keys:
-    def __init__(self, admin_key: str, catalog: CatalogView) -> None:
+    def __init__(self, admin_key: str, catalog: CatalogView, rates: Rates) -> None:
         if not admin_key.strip():
             raise Refusal("the admin key is empty")
         self.admin_digest = digest_of(admin_key.strip())
+        self.rates = rates
         self._catalog = catalog
 
     async def authorize(self, request: web.Request, *sufficient: Right) -> str:
@@ -90,7 +92,7 @@ class Keys:
         """As `authorize`, but a key that this gateway knows never waits for Kafka."""
         catalog = self._catalog.held()
         try:
-            key = self.look_up(_presented_secret(request), catalog)
+            key = self.look_up(request, _presented_secret(request), catalog)
         except HttpError:
             return await self.authorize(request, *sufficient)
         grant = granted(request, key, catalog, *sufficient)
@@ -117,17 +119,19 @@ class Keys:
         """None stands for the admin key."""
         secret = _presented_secret(request)
         if self._is_admin(digest_of(secret)):
+            self.rates.count(request, self.admin_digest)
             return None
         try:
-            return self.look_up(secret, await self._catalog.leased())
+            return self.look_up(request, secret, await self._catalog.leased())
         except HttpError:
             # It may have just been created through another gateway.
-            return self.look_up(secret, await self._catalog.latest())
+            return self.look_up(request, secret, await self._catalog.latest())
 
-    def look_up(self, secret: str, catalog: Catalog) -> AccessKey | None:
+    def look_up(self, request: web.Request, secret: str, catalog: Catalog) -> AccessKey | None:
         digest = digest_of(secret)
         if digest not in catalog.keys and not self._is_admin(digest):
             raise HttpError(401, _NOT_VALID)
+        self.rates.count(request, digest)
         return catalog.keys.get(digest)
 
     def _is_admin(self, digest: str) -> bool:

@@ -22,6 +22,14 @@ class Results(NamedTuple):
     rows: list[Result]
 
 
+def _is_json(text: bytes) -> bool:
+    try:
+        msgspec.json.decode(text.decode(), type=msgspec.Raw)
+    except (ValueError, RecursionError):
+        return False
+    return True
+
+
 class Rejected(NamedTuple):
     app: str
     at: int
@@ -34,7 +42,8 @@ class Rejected(NamedTuple):
 
     def as_json(self) -> bytes:
         event = msgspec.json.encode(self.event)
-        kept = msgspec.Raw(event) if len(event) <= 4 * MAX_ROW_BYTES else None
+        is_sound = not isinstance(self.event, msgspec.Raw) or _is_json(event)
+        kept = msgspec.Raw(event) if len(event) <= 4 * MAX_ROW_BYTES and is_sound else None
         arrival = None if self.stamp is None else f"{self.stamp:x}"
         record = RejectedEvent(
             at=self.at,

@@ -20,9 +20,8 @@ _TOO_DEEP = f"the event is nested more than {MAX_EVENT_DEPTH} levels deep"
 
 def read_event(text: bytes | msgspec.Raw) -> Event:
     """Decode one event, or raise a `Refusal` that says what is wrong with it."""
-    size = len(text)
-    if size > MAX_EVENT_BYTES:
-        raise Refusal(f"the event has {size} bytes; the limit is {MAX_EVENT_BYTES}")
+    if (size := len(text)) > MAX_EVENT_BYTES:
+        raise too_large(size)
     try:
         event = _decode(text)
         _store(event)  # windows keep events as MessagePack
@@ -35,6 +34,10 @@ def read_event(text: bytes | msgspec.Raw) -> Event:
     if size > 2 * MAX_EVENT_DEPTH and too_deep(bytes(text)):
         raise Refusal(_TOO_DEEP)
     return event
+
+
+def too_large(size: int) -> Refusal:
+    return Refusal(f"the event has {size} bytes; the limit is {MAX_EVENT_BYTES}")
 
 
 def too_deep(text: bytes) -> bool:

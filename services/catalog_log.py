@@ -20,7 +20,7 @@ from schemas.catalog import Abandon, App, Catalog, Change, History, Retention, S
 from schemas.cluster import Cluster
 from schemas.envelope import Barrier
 from schemas.errors import Refusal, Unavailable
-from schemas.limits import MAX_CHANGE_BYTES, MAX_STREAMS, MIB, ROUTING_LEASE_MS
+from schemas.limits import MAX_CHANGE_BYTES, MAX_QUERIES, MAX_STREAMS, MIB, ROUTING_LEASE_MS
 from schemas.norikra import NorikraPatch
 from schemas.scoring import ScoringPatch, difference
 from schemas.wire import pack
@@ -163,12 +163,14 @@ class CatalogLog:
         if rehearsed == app:
             return app
         _check_stream_count(len(rehearsed.streams))
-        if patch := _scoring_patch(app, rehearsed):
-            if len(pack(patch)) > MAX_CHANGE_BYTES:
-                raise Refusal(f"one change may put at most {MAX_CHANGE_BYTES // MIB} MiB of entries")
+        ready, needed = ({*each.queries, *each.norikra.subscriptions} for each in (app, rehearsed))
+        if len(needed) > MAX_QUERIES:
+            raise Refusal(f"an app may have at most {MAX_QUERIES} queries")
+        if len(pack(_change("", catalog, name, rehearsed))) > MAX_CHANGE_BYTES:
+            raise Refusal(f"one change may put at most {MAX_CHANGE_BYTES // MIB} MiB of entries")
+        if app.scoring != rehearsed.scoring:
             await asyncio.to_thread(ensure_scores_topic, self._cluster, self._partitions, name)
         # A query that waits gets its topic now, which spares the `send` that will start it.
-        ready, needed = ({*each.queries, *each.norikra.subscriptions} for each in (app, rehearsed))
         if needed - ready or name not in catalog.apps:
             await asyncio.to_thread(ensure_app_topics, self._cluster, self._partitions, name, needed - ready)
         await self.sync()

@@ -25,6 +25,7 @@ from ingest.keys import Keys
 from ingest.norikra.subscriptions import Subscriptions
 from ingest.probes import probe_routes
 from ingest.producer import AsyncProducer
+from ingest.rates import Rates
 from ingest.registry import Registry
 from ingest.rejected.resends import Resends
 from ingest.results.reader import ResultReader
@@ -44,7 +45,7 @@ from processors.scoring.paths import compile_path
 from schemas.cluster import Cluster
 from schemas.envelope import Tick
 from schemas.errors import Unavailable
-from schemas.limits import EVENT_API_BATCH
+from schemas.limits import EVENT_API_BATCH, MAX_KEY_RATE
 from schemas.metrics.gateway import PARTITIONS
 from schemas.wire import pack
 from services.catalog_log import CatalogLog
@@ -87,6 +88,7 @@ async def serve_gateway(
     worker_ports: Sequence[int] = (),
     linger_ms: int = 5,
     max_batch: int = EVENT_API_BATCH,
+    max_key_rate: int = MAX_KEY_RATE,
     tls: ssl.SSLContext | None = None,
 ) -> None:
     """Serve until SIGTERM or SIGINT, and then finish the requests in flight.
@@ -124,7 +126,7 @@ async def serve_gateway(
             subscriptions=Subscriptions(norikra_planner),
             compile_path=compile_path,
             discover=discovered,
-            keys=Keys(admin_key, catalog),
+            keys=Keys(admin_key, catalog, Rates(max_key_rate)),
             buffer=Buffer(),
             intake=intake,
             store=store,

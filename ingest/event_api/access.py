@@ -32,7 +32,7 @@ async def admit(request: web.Request, *sufficient: Right) -> Caller:
 def caller_in(catalog: Catalog, request: web.Request, *sufficient: Right) -> Caller:
     secret = _presented_secret(request)
     try:
-        key = request.app[GATEWAY].keys.look_up(secret, catalog)
+        key = request.app[GATEWAY].keys.look_up(request, secret, catalog)
     except HttpError:
         raise HttpError(401, _INVALID_KEY) from None
     grant = granted(request, key, catalog, *sufficient)

@@ -6,7 +6,9 @@ import msgspec
 
 from ingest.routing import EventText
 from schemas.errors import Refusal
+from schemas.events import too_large
 from schemas.http.event_api import NULL, Fault, Posted
+from schemas.limits import MAX_EVENT_BYTES
 
 MALFORMED = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 
@@ -34,6 +36,8 @@ def parse_event(text: EventText) -> Posted | Fault:
     except MALFORMED:
         pass
     try:
+        if len(text) > MAX_EVENT_BYTES:
+            raise too_large(len(text))
         return _converted(_decode_fields(text))
     except msgspec.ValidationError:
         return Fault(400, "an event must be a JSON object")

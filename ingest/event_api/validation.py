@@ -14,7 +14,7 @@ from ingest import clock
 from ingest.event_api.parsing import MALFORMED
 from ingest.event_api.times import format_time, in_output_form, output_form
 from schemas.errors import Refusal
-from schemas.events import read_event
+from schemas.events import read_event, too_large
 from schemas.http.event_api import Fault, Posted
 from schemas.limits import MAX_EVENT_BYTES, MAX_EVENT_DEPTH, MAX_KEY_BYTES
 
@@ -81,6 +81,8 @@ def _check(batch: Sequence[Posted], has_chosen_ids: bool, text_bytes: int) -> No
     for kind in set(map(kind_of, batch)):
         _check_kind(*kind)
     text = b"[%b]" % b",".join([event.properties for event in batch])
+    if len(text) > MAX_EVENT_BYTES and (size := max(len(event.properties) for event in batch)) > MAX_EVENT_BYTES:
+        raise too_large(size)  # before it is taken apart
     all_properties = _checked_properties(text)
     on_one_line = b"\n" not in text and b"\r" not in text
     deep = []

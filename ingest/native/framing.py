@@ -10,7 +10,7 @@ import msgspec
 from ingest.errors import HttpError
 from ingest.routing import EventText
 from schemas.errors import Refusal
-from schemas.limits import MAX_BATCH_EVENTS
+from schemas.limits import MAX_BATCH_EVENTS, MAX_EVENT_BYTES
 
 _split_array = msgspec.json.Decoder(list[msgspec.Raw]).decode
 _skim = msgspec.json.Decoder(msgspec.Raw).decode
@@ -110,6 +110,8 @@ def _outer_punctuation(body: bytes, deepest: int) -> Iterator[tuple[int, int]]:
             raise ValueError("after a stray quote, there is no telling where an event ends")
         if mark in b"[{":
             depth += 1
+            if depth > MAX_EVENT_BYTES // 2:
+                raise ValueError("no event could close so many brackets")
         elif mark in b"]},":
             depth -= mark != b","
             if depth <= deepest:

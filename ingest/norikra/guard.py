@@ -11,6 +11,7 @@ from aiohttp.typedefs import Handler
 from yarl import URL
 
 from ingest.errors import HttpError
+from ingest.gateway import GATEWAY
 
 _BROWSER_HEADERS = ("Origin", "Referer", "Sec-Fetch-Site")
 
@@ -26,6 +27,7 @@ class Guard:
         @wraps(handler)
         async def guarded(request: web.Request) -> web.StreamResponse:
             self._check(request)
+            request.app[GATEWAY].keys.rates.count(request, "norikra")  # its callers have no keys to tell them apart
             return await handler(request)
 
         return guarded

@@ -13,6 +13,7 @@ from aiohttp import web
 from ingest.bodies import Upload, work_on
 from ingest.errors import json_reply
 from ingest.gateway import GATEWAY
+from ingest.norikra.bulk import check_json
 from ingest.norikra.errors import ClientError, fault_of
 from ingest.norikra.guard import Guard
 from ingest.norikra.methods import Call, Server
@@ -68,6 +69,7 @@ async def _answer(server: Server, method: str, request: web.Request) -> web.Resp
 
 def _arguments(body: bytes, names: tuple[str, ...]) -> tuple[list[Any], ClientError | None]:
     """A body that cannot be read gives no arguments. If the call needs some, the error says what was wrong with it."""
+    check_json(body)
     try:
         # Unlike msgspec, this takes NaN and half a surrogate pair, neither of which may cost a batch.
         given = json.loads(body.decode(errors="replace").strip() or "{}")

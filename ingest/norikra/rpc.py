@@ -11,6 +11,7 @@ from aiohttp import web
 from ingest.bodies import Upload, work_on
 from ingest.gateway import GATEWAY
 from ingest.norikra.arguments import decoded
+from ingest.norikra.bulk import Tally
 from ingest.norikra.errors import fault_of
 from ingest.norikra.guard import Guard
 from ingest.norikra.methods import Call, Server
@@ -38,8 +39,8 @@ async def _answer(server: Server, request: web.Request) -> web.Response:
             return web.Response(status=411, text="Length Required")
         try:
             number, method, parameters = await work_on(len(body), lambda: _parsed(body))
-        except (ValueError, TypeError) as error:
-            return web.Response(status=500, text=f"the body is not a call: {str(error) or 'it is not MessagePack'}")
+        except (ValueError, TypeError, RecursionError, msgspec.DecodeError) as error:
+            return web.Response(status=400, text=f"the body is not a call: {str(error) or 'it is not MessagePack'}")
         call = Call(server, len(body), lambda: request.transport is not None)
         try:
             reply = [None, await getattr(call, method)(*parameters)]
@@ -50,6 +51,8 @@ async def _answer(server: Server, request: web.Request) -> web.Response:
 
 
 def _parsed(body: bytes) -> tuple[int | None, str, list[Any]]:
+    msgspec.msgpack.decode(body, type=msgspec.Raw)  # or room would be made for items that an array only announces
+    tally = Tally()
     # Logs hold bytes that are not UTF-8, and Fluentd has an extension type. Neither may cost a batch.
     message = msgpack.unpackb(
         body,
@@ -58,6 +61,9 @@ def _parsed(body: bytes) -> tuple[int | None, str, list[Any]]:
         timestamp=1,
         ext_hook=_extension,
         max_array_len=_LONGEST_ARRAY,
+        max_map_len=_LONGEST_ARRAY,
+        list_hook=tally.count,
+        object_hook=tally.count,
     )
     number: int | None
     match message:

@@ -157,9 +157,12 @@ class _Lane:
 
     def open(self, parcel: Parcel, frontier: int) -> list[tuple[str, list[Row]]]:
         """Rows before the frontier were released before a restart."""
-        flows = [(flow, decode_rows(packed)) for flow, packed in parcel.flows]
-        if not parcel.seeds:
-            flows = [(flow, rows[count_before(rows, frontier) :]) for flow, rows in flows]
+        try:
+            flows = [(flow, decode_rows(packed)) for flow, packed in parcel.flows]
+            if not parcel.seeds:
+                flows = [(flow, rows[count_before(rows, frontier) :]) for flow, rows in flows]
+        except (ValueError, TypeError, IndexError, RecursionError) as error:
+            raise ShuffleGap(f"parcel {parcel.sequence} from partition {parcel.source} is damaged: {error}") from None
         self.opened.append(_Opened(parcel.sequence, [] if parcel.seeds else flows))
         self.opened_to = parcel.watermark
         self._unopened += 1

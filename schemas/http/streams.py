@@ -8,6 +8,7 @@ from schemas.catalog import FieldType, Gauges, Stream
 from schemas.errors import Refusal
 from schemas.event_store import StoredEvent
 from schemas.explanation import Explanation
+from schemas.limits import MAX_STREAM_FIELDS
 from schemas.protocols import QueryOutline
 from schemas.published import Entity
 from schemas.suspension import Suspension
@@ -21,7 +22,7 @@ class StreamDefinition(msgspec.Struct, forbid_unknown_fields=True):
     """`key` and `time` name top-level fields. `lateness` and `idle` are milliseconds, or a period such as "5 sec"."""
 
     key: _FieldName | None = None
-    fields: Annotated[dict[_FieldName, FieldType], msgspec.Meta(max_length=1000)] | None = None
+    fields: Annotated[dict[_FieldName, FieldType], msgspec.Meta(max_length=MAX_STREAM_FIELDS)] | None = None
     time: _FieldName | None = None
     lateness: _Length | None = None
     idle: _Length | None = None

@@ -39,6 +39,7 @@ Partitions = Annotated[
     flag("partitions", "For new topics (8 if unset). Only `headrace move` changes it.", min=1, max=MAX_PARTITIONS),
 ]
 MaxBatch = Annotated[int, flag("max-batch", "Events in one batch of the Event API.", min=1, max=MAX_BATCH_EVENTS)]
+MaxKeyRate = Annotated[int, flag("max-key-rate", "Requests a second of one key, on one gateway.", min=1)]
 MaxStateMib = Annotated[int, flag("max-state-mib", "The state of one query on one partition.", min=1)]
 TlsCert = Annotated[
     Path | None, flag("tls-cert", "A PEM certificate chain: serve HTTPS only.", exists=True, dir_okay=False)

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from schemas.catalog import DEFAULT_APP
 from schemas.kafka_security import KafkaSecurity
-from schemas.limits import EVENT_API_BATCH
+from schemas.limits import EVENT_API_BATCH, MAX_KEY_RATE
 from services.arguments.common import (
     DATA_DIR,
     GATEWAY_PORT,
@@ -16,6 +16,7 @@ from services.arguments.common import (
     Kafka,
     LogAs,
     MaxBatch,
+    MaxKeyRate,
     MaxStateMib,
     Partitions,
     Port,
@@ -43,6 +44,7 @@ def gateway(
     port: Port = GATEWAY_PORT,
     linger_ms: Annotated[int, flag("linger-ms", "How long events wait to share a record.", min=0, max=1000)] = 5,
     max_batch: MaxBatch = EVENT_API_BATCH,
+    max_key_rate: MaxKeyRate = MAX_KEY_RATE,
     worker_ports: Annotated[
         list[int] | None, flag("worker-port", "A local worker that /readyz asks; repeatable.", min=1, max=65535)
     ] = None,
@@ -62,7 +64,9 @@ def gateway(
     start_logging("gateway", log_format)
     cluster, tls = cluster_at(kafka, prefix, security), server_context(tls_cert, tls_key)
     norikra = NorikraPorts(norikra_host, norikra_port, norikra_http_port, norikra_app, norikra_names or [])
-    run_gateway_role(cluster, partitions, host, port, linger_ms, max_batch, worker_ports or [], tls, norikra)
+    run_gateway_role(
+        cluster, partitions, host, port, linger_ms, max_batch, max_key_rate, worker_ports or [], tls, norikra
+    )
 
 
 @commands.command()

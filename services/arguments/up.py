@@ -5,7 +5,7 @@ from typing import Annotated
 
 from schemas.catalog import DEFAULT_APP
 from schemas.kafka_security import KafkaSecurity
-from schemas.limits import EVENT_API_BATCH, MAX_PARTITIONS
+from schemas.limits import EVENT_API_BATCH, MAX_KEY_RATE, MAX_PARTITIONS
 from services.arguments.common import (
     DATA_DIR,
     GATEWAY_PORT,
@@ -16,6 +16,7 @@ from services.arguments.common import (
     Host,
     LogAs,
     MaxBatch,
+    MaxKeyRate,
     MaxStateMib,
     Partitions,
     Port,
@@ -44,6 +45,7 @@ def up(
     partitions: Partitions = None,
     prefix: Prefix = PREFIX,
     max_batch: MaxBatch = EVENT_API_BATCH,
+    max_key_rate: MaxKeyRate = MAX_KEY_RATE,
     max_state_mib: MaxStateMib = MAX_STATE_MIB,
     archive: Annotated[str | None, flag("archive", "A folder or fsspec URL (else in the data folder).")] = None,
     no_archive: Annotated[bool, flag("no-archive", "Run no archiver.")] = False,
@@ -82,5 +84,6 @@ def up(
             tls_key,
             security,
             max_state_mib,
+            max_key_rate,
         )
     )

@@ -39,6 +39,7 @@ def run_gateway_role(
     port: int,
     linger_ms: int,
     max_batch: int,
+    max_key_rate: int,
     worker_ports: Sequence[int],
     tls: ssl.SSLContext | None,
     norikra: NorikraPorts,
@@ -67,6 +68,7 @@ def run_gateway_role(
             worker_ports=worker_ports,
             linger_ms=linger_ms,
             max_batch=max_batch,
+            max_key_rate=max_key_rate,
             tls=tls,
         )
     )

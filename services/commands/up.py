@@ -15,7 +15,7 @@ from pathlib import Path
 
 from schemas.cluster import Cluster
 from schemas.kafka_security import KafkaSecurity
-from schemas.limits import MAX_STATE_BYTES, MIB
+from schemas.limits import MAX_KEY_RATE, MAX_STATE_BYTES, MIB
 from services.admin_key import ADMIN_KEY_SETTING, kept_admin_key
 from services.archive.store import check_address
 from services.arguments.kafka_security import as_environment
@@ -55,6 +55,7 @@ class Plan:
     tls_key: Path | None = None
     security: KafkaSecurity = field(default_factory=KafkaSecurity)
     max_state_mib: int = MAX_STATE_BYTES // MIB
+    max_key_rate: int = MAX_KEY_RATE
 
     @property
     def url(self) -> str:
@@ -150,6 +151,7 @@ def _roles(plan: Plan, shared: Flags, ports: list[int], admin_key: str) -> tuple
         own.append(("max-state-mib", plan.max_state_mib))
         workers.append(_role(plan, f"Worker {number}", "worker", [*shared, *own], {}))
     own = [("host", plan.host), ("port", plan.port), ("max-batch", plan.max_batch), *plan.norikra.flags()]
+    own.append(("max-key-rate", plan.max_key_rate))
     own += [("worker-port", port) for port in ports]
     own += [(name, file) for name, file in (("tls-cert", plan.tls_cert), ("tls-key", plan.tls_key)) if file]
     return _role(plan, "The gateway", "gateway", [*shared, *own], {ADMIN_KEY_SETTING: admin_key}), workers

@@ -4,12 +4,18 @@ import pytest
 
 from tests.commands.processes import READY, Up
 from tests.event_api.callers import Admin
+from tests.norikra.callers import Norikra
 
 
 @pytest.fixture(scope="package")
-def stack(kafka, tmp_path_factory):
+def norikra():
+    return Norikra()
+
+
+@pytest.fixture(scope="package")
+def stack(kafka, norikra, tmp_path_factory):
     arguments = ["--kafka", kafka, "--prefix", f"test-{uuid.uuid4().hex[:8]}", "--partitions", 2]
-    arguments += ["--max-state-mib", 2]
+    arguments += ["--max-state-mib", 8, *norikra.flags]
     with Up(tmp_path_factory.mktemp("up"), *arguments, HEADRACE_ADMIN_KEY="the-admin-key") as up:
         up.expect(READY)
         yield up

@@ -39,8 +39,8 @@ def test_the_wire_format(norikra):
     assert norikra.post(b"\x90", {"Content-Type": "text/plain"}).status_code == 400
     assert norikra.post(b"").status_code == 411
     for call in ([0, 0, "__init__", []], [0, 0, "event", []], [0, 0, "targets", [1]], [5], {}):
-        assert norikra.post(msgpack.packb(call)).status_code == 500
-    assert norikra.post(b"\xc1").status_code == 500
+        assert norikra.post(msgpack.packb(call)).status_code == 400
+    assert norikra.post(b"\xc1").status_code == 400
 
 
 def test_errors_have_the_names_that_clients_know(norikra, t):

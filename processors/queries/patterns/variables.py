@@ -16,7 +16,7 @@ from processors.expressions.folding import compile_over_events
 from processors.expressions.tree import Expr
 from processors.queries.functions import bind_call
 from processors.queries.patterns.automaton import Automaton
-from schemas.limits import MAX_LOOK_BACK
+from schemas.limits import MAX_MATCH_LOOK_BACK
 
 Held = list[Any]  # an event, when it came, its number in the stream, and its size
 Picker = Callable[[list[Held], int, bytes], Any]
@@ -96,8 +96,10 @@ class Variables:
         counts = [arg.value for arg in call.args if arg.op == "integer"]
         values = [arg for arg in call.args if arg.op != "integer"]
         back += counts[0] if counts else 1
-        if len(values) != 1 or values[0].op == "*all" or len(counts) > 1 or back > MAX_LOOK_BACK:
-            raise call.mistake(f"prev takes a value and optionally a count up to {MAX_LOOK_BACK}, as in prev(B.x, 2)")
+        if len(values) != 1 or values[0].op == "*all" or len(counts) > 1 or back > MAX_MATCH_LOOK_BACK:
+            raise call.mistake(
+                f"prev takes a value and optionally a count up to {MAX_MATCH_LOOK_BACK}, as in prev(B.x, 2)"
+            )
         self.look_back = max(self.look_back, back)
         return self._bind(values[0], back)
 
