@@ -20,7 +20,7 @@ from ingest.norikra.fields import listed, observed, recorded
 from ingest.norikra.journal import Journal
 from ingest.norikra.pools import Output, Pools
 from ingest.norikra.sending import Sender
-from ingest.norikra.subscriptions import listener_of
+from ingest.norikra.subscriptions import is_suspended, listener_of
 from schemas.catalog import App, Query
 from schemas.errors import Refusal, Unavailable
 from schemas.limits import MAX_BATCH_EVENTS, MAX_EPL_CHARS
@@ -96,16 +96,16 @@ class Call:
         return await self._editor.edit(lambda app, _: targets.reserved(app, name, key, wanted))
 
     async def queries(self) -> list[dict[str, object]]:
-        subscriptions = (await self._editor.latest()).norikra.subscriptions.values()
+        app = await self._editor.latest()
         return [
             {
                 "name": each.name,
                 "group": each.group,
                 "expression": each.expression,
                 "targets": each.survey.targets,
-                "suspended": each.suspended,
+                "suspended": is_suspended(app, each),
             }
-            for each in sorted(subscriptions, key=lambda each: each.suspended)
+            for each in sorted(app.norikra.subscriptions.values(), key=lambda each: is_suspended(app, each))
         ]
 
     async def register(self, query_name: object, query_group: object, expression: object) -> bool:

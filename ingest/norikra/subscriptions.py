@@ -29,6 +29,12 @@ def subscription_of(app: App, name: str) -> Subscription | None:
     return found if found and found.name == name else None
 
 
+def is_suspended(app: App, subscription: Subscription) -> bool:
+    """Through these ports, or by a worker."""
+    running = app.queries.get(entry_name(subscription.name))
+    return subscription.suspended or bool(running and running.suspension)
+
+
 def awaited_needs(app: App, name: str, target: Target) -> list[Need]:
     """The fields that queries wait for and that this target may yet show."""
     needs = (need for _, each in waiting(app) for need in each.survey.needs)
@@ -77,7 +83,7 @@ class Subscriptions:
 
     def resumed(self, app: App, name: str, at: int) -> App:
         found = subscription_of(app, name)
-        if not (found and found.suspended):
+        if not (found and is_suspended(app, found)):
             return app
         return self.registered(self.deregistered(app, name, at), name, found.group, found.expression, at)
 

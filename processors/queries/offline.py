@@ -84,7 +84,7 @@ def _run(
             found += [Rejection(next(iter(each.origin.values())), each.at, each.error) for each in effects.rejected]
             yield sorted(found, key=attrgetter("at"))
 
-    while batch := list(islice(arrivals, _STEP_EVENTS)):
+    while batch := list(islice(arrivals, state.step_size(_STEP_EVENTS))):
         yield from take(batch)
     if until is not None:
         yield from take([(until, None, [])])

@@ -128,3 +128,17 @@ async def test_damaged_records_are_skipped_but_another_format_is_fatal(cluster: 
             await log.watch()
     with pytest.raises(UnknownFormat):
         await CatalogLog(cluster, PARTITIONS).__aenter__()
+
+
+@with_topics
+async def test_an_app_past_its_limits_is_refused(cluster: Cluster) -> None:
+    query = Query("select * from S", 0, 0, [0])
+    async with CatalogLog(cluster, PARTITIONS) as log:
+        for app, reason in (
+            (App(streams={f"s{number}": Stream() for number in range(10_001)}), "at most 10000 streams"),
+            (App(queries={f"q{number}": query for number in range(2001)}), "at most 2000 queries"),
+            (App(queries={f"q{number}": Query(" " * 65_536, 0, 0, [0]) for number in range(120)}), "at most 7 MiB"),
+        ):
+            with pytest.raises(Refusal, match=reason):
+                await log.revise("shop", lambda *_, app=app: app)
+        assert log.history.current.version == 0

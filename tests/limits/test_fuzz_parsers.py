@@ -62,7 +62,8 @@ def test_epl_through_planning_and_some_events():
             continue
         outcomes["ran"] += 1
         revisions.explanation(cluster.history.current.app(APP), "q")
-        for number, (cluster.now, stream, event) in enumerate(any_statement.events(draw, 8, cluster.now)):
+        for number, (at, stream, event) in enumerate(any_statement.events(draw, 8, cluster.now)):
+            cluster.now = at
             odd = {name: any_value(draw) for name in draw.sample(FIELDS, draw.randrange(4))}
             cluster.send(stream, expressions.event(draw) | event | odd | {"id": number})
         cluster.run_for(100)  # which fails if a statement does

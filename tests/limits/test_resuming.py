@@ -122,3 +122,18 @@ def test_a_query_on_event_time_stands_still():
         change(cluster, "q")
     cluster.run_for(200_000)
     assert [row["n"] for row in cluster.rows("q")] == [1, 2, 1, 0]
+
+
+def test_held_rows_are_given_when_their_query_is_suspended():
+    cluster = deployed(
+        Cluster(2), {"A": "id"}, {"q": "select count(*) as n from A#time(1 hour) output last every 1 min"}
+    )
+    cluster.send("A", {"id": 1}, {"id": 2})
+    suspend(cluster, "q")
+    cluster.send("A", {"id": 3})
+    cluster.run_for(10)
+    assert cluster.rows("q") == [{"n": 2}]
+    cluster.run_for(150_000)
+    resume(cluster, "q")
+    cluster.run_for(60_000)
+    assert cluster.rows("q") == [{"n": 2}, {"n": 3}]

@@ -46,3 +46,14 @@ def test_a_query_past_the_state_limit_is_suspended(app):
     app.ok("PUT", "/v1/queries/q", {"epl": "select count(*) as n from S#time(1 day)"})
     app.ok("POST", "/v1/streams/S/events", [{"text": "x" * 1_000_000}] * 9)
     assert suspension(app, "q")["reason"] == "its state on one partition has outgrown 8 MiB (--max-state-mib)"
+
+
+def test_norikras_clients_see_a_suspension_and_can_start_the_query_afresh(norikra):
+    norikra.open("hoarded", {"text": "string"}, False)
+    norikra.register("hoard", None, "select count(*) as n from hoarded.win:time(1 day)")
+    norikra.send("hoarded", [{"text": "x" * 1_000_000}] * 9)
+    wait_until(lambda: norikra.query("hoard")["suspended"])
+    norikra.event("hoard")
+    assert norikra.resume("hoard") and not norikra.query("hoard")["suspended"]
+    norikra.send("hoarded", [{"text": "x"}])
+    assert norikra.rows("hoard", 1) == [{"n": 1}]
