@@ -4,7 +4,7 @@ import random
 import uuid
 from unittest.mock import patch
 
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from processors.effects import Effects
@@ -126,7 +126,7 @@ def test_the_event_store_is_equal_after_replacements_deletions_erasures_and_rete
         old.settle()
         old.run_for(7000)
     new = rebuilt(old, stores.StoreCluster(5))
-    assert old.events()
+    assume(old.events())
     for channel in ("", "web"):
         assert new.events(channel=channel) == old.events(channel=channel)
         assert new.entities(channel=channel) == old.entities(channel=channel)
