@@ -39,14 +39,6 @@ def count_committed(effects: Effects) -> None:
     metrics.REJECTED.inc(len(effects.rejected))
 
 
-def count_seconds(usages: list[Usage], counted: dict[tuple[str, str], float]) -> None:
-    """A sum over the present partitions would fall when one leaves, and pass for a restart."""
-    for usage in usages:
-        key = usage.app, usage.query
-        metrics.QUERY_CPU_SECONDS.values[key] += usage.seconds - counted.get(key, 0)
-        counted[key] = usage.seconds
-
-
 def follow_catalog(catalog: Catalog, usages: list[Usage]) -> None:
     """Every query and model has its series from the start, and none after its end."""
     queries = {(name, query): entry for name, app in catalog.apps.items() for query, entry in app.queries.items()}

@@ -24,6 +24,7 @@ from processors.queries.planner import Plan
 from processors.runtime import figures
 from processors.runtime.backlog import Backlog
 from processors.runtime.clock import now_ms
+from processors.runtime.cpu_meter import CpuMeter
 from processors.runtime.disk import DiskMark, RocksDisk
 from processors.runtime.feed import Batch, Feed
 from processors.runtime.prompts import Waits
@@ -78,7 +79,7 @@ class Owner:
         self._partition: Partition | None = None
         self._writing = self._in_thread(self._writer.fence)
         self._backlog = Backlog(0)
-        self._counted_seconds: dict[tuple[str, str], float] = {}
+        self._cpu = CpuMeter()
         self._has_work = True
         self._needs: list[Need] = []
         self._waits = Waits()
@@ -103,7 +104,7 @@ class Owner:
                 break
         if self._released.is_set():
             return
-        oversight = Oversight(shared.max_state_bytes, time.thread_time)
+        oversight = Oversight(shared.max_state_bytes, time.perf_counter)
         partition = Partition(self.number, shared.partitions, self._disk, shared.catalog.history, oversight)
         self._partition = partition
         checkpoint = partition.checkpoint
@@ -192,7 +193,7 @@ class Owner:
             return False
         deadline = time.monotonic() + seconds
         partition.state.short_steps = self._shared.urgency.bidding
-        while (worked := partition.work()) and not partition.full and time.monotonic() < deadline:
+        while (worked := self._cpu.run(partition.work)) and not partition.full and time.monotonic() < deadline:
             self._regulate()
             await self._shared.urgency.give_way()
         if not (self.restored or partition.rebuilding):
@@ -217,7 +218,7 @@ class Owner:
     def usage(self) -> list[Usage]:
         """Also adds the time since the last call to the worker's counters."""
         usages = self._partition.usage() if self._partition else []
-        figures.count_seconds(usages, self._counted_seconds)
+        self._cpu.count(usages)
         return usages
 
     def lag(self, end: int | None) -> Lag:

@@ -6,6 +6,7 @@ import logging
 import re
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
 import yaml
@@ -13,6 +14,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from prometheus_client import CollectorRegistry, Histogram, generate_latest
 
+from processors.partition.usage import Usage
+from processors.runtime import cpu_meter
 from processors.runtime.backlog import Backlog
 from schemas.metrics import archiver, gateway, worker
 from schemas.metrics.kinds import Distributions
@@ -98,6 +101,16 @@ def test_lag_counts_what_is_taken_and_what_is_not_even_fetched():
     assert backlog.lag(20, 65_000) == Lag(7, 350, 60)
     backlog.commit(20, events=0)
     assert backlog.lag(20, 66_000) == Lag(0, 0, 0)
+
+
+def test_cpu_time_is_counted_once_and_without_the_time_off_the_core(monkeypatch):
+    clocks = SimpleNamespace(perf_counter=iter([0, 8]).__next__, thread_time=iter([0, 2]).__next__)
+    monkeypatch.setattr(cpu_meter, "time", clocks)
+    meter = cpu_meter.CpuMeter()
+    assert meter.run(lambda: True)
+    for _ in range(2):
+        meter.count([Usage("app", "timed", 0, 6.0, 0)])
+    assert worker.QUERY_CPU_SECONDS.values.pop(("app", "timed")) == 1.5
 
 
 def test_a_log_record_is_one_line_with_its_fields_and_trace():
