@@ -28,6 +28,7 @@ from tests.monitoring.prometheus import DASHBOARDS, expressions, filled, program
 from tests.support import wait_until
 
 JSON_LOG = "--log-format=json"
+WORKER_FLAGS = [JSON_LOG, "--session-timeout-ms=6000"]  # six processes start at once, and may starve a worker
 SUMMARIES = {  # the panel, and the column that it is by
     "totals": ("Latency", None),
     "by_customer": ("Customers", "customerId"),
@@ -42,15 +43,15 @@ def stack(kafka, tmp_path_factory):
     installation = Installation(Cluster(kafka, Topics(f"test-{uuid.uuid4().hex[:8]}")), folder)
     with installation.cleanup:
         gateway = Role(installation, "gateway", ["gateway", JSON_LOG])
-        workers = [installation.start_worker(name, flags=[JSON_LOG]) for name in "ab"]
+        workers = [installation.start_worker(name, flags=WORKER_FLAGS) for name in "ab"]
         archiver = Role(installation, "archiver", ["archiver", f"--archive={folder / 'archive'}", JSON_LOG])
         roles = [gateway, *workers, archiver]
         with scraping(folder, [role.port for role in (installation.gateway, *roles)]) as prometheus:
             stack = SimpleNamespace(installation=installation, roles=roles, workers=workers, prometheus=prometheus)
             stack.client, stack.url = installation.client(gateway), f"http://127.0.0.1:{gateway.port}"
             stack.unfinished = set()
-            apply(stack, study())
             wait_until_shared(*workers)
+            apply(stack, study())
             wait_until(lambda: len(prometheus.series('headrace_query_rows_total{query="totals"}')) == 2)
             wait_until(lambda: len(prometheus.series("headrace_info")) == 5)
             send_study(stack, seed=1)
@@ -169,7 +170,7 @@ def test_values_outlast_their_worker_and_moved_partitions_leave_no_series(stack)
     eventually(lags_by_port, shares)
     check_the_study(stack)  # no group has given a row since
 
-    stack.workers = [survivor, stack.installation.start_worker("c", port=victim.port)]
+    stack.workers = [survivor, stack.installation.start_worker("c", flags=WORKER_FLAGS, port=victim.port)]
     send_study(stack, seed=2)
     wait_until_shared(*stack.workers)
     eventually(lags_by_port, shares)
