@@ -46,6 +46,9 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 _QUEUE_BYTES = 2 * MIB
+# Each partition that a transaction shuffles to costs a batch and a marker, so in all they grow with the square of the
+# count. A commit that reaches more than this many is followed by a longer wait, in proportion.
+_RECEIVERS_PER_INTERVAL = 16
 
 
 @dataclass(frozen=True)
@@ -81,6 +84,7 @@ class Owner:
         self._backlog = Backlog(0)
         self._cpu = CpuMeter()
         self._has_work = True
+        self._rests_until = 0.0
         self._needs: list[Need] = []
         self._waits = Waits()
         self._readers = 0  # that wait for a commit
@@ -191,7 +195,10 @@ class Owner:
         partition = self._partition
         if partition is None or not self._has_work:
             return False
-        deadline = time.monotonic() + seconds
+        began = time.monotonic()
+        if began < self._rests_until and not (self.has_backlog or self._shared.urgency.bidding):
+            return False
+        deadline = began + seconds
         partition.state.short_steps = self._shared.urgency.bidding
         while (worked := self._cpu.run(partition.work)) and not partition.full and time.monotonic() < deadline:
             self._regulate()
@@ -208,6 +215,9 @@ class Owner:
             self._writing.add_done_callback(self._wake_readers)
             self._writing.add_done_callback(partial(self._count, commit, partition.events_taken))
             partition.events_taken = 0
+            receivers = len({receiver for receiver, _ in commit.effects.parcels})
+            if receivers > _RECEIVERS_PER_INTERVAL and not worked:
+                self._rests_until = began + seconds * receivers / _RECEIVERS_PER_INTERVAL
         self._needs = partition.needs()
         self._regulate()
         return worked

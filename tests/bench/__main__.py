@@ -6,7 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.bench import archive, bids, entities, event_api, full, live, rules, study
+from tests.bench import archive, bids, entities, event_api, full, live, rules, scaling, soak, study, takeover
 from tests.bench.queries import contests
 from tests.bench.report import BUILD, BenchmarkFailure
 
@@ -48,6 +48,19 @@ def parse_arguments():
 
     workload("rules", "compiled JSONPath rules beside jsonpath-ng's find")
 
+    flags = workload("takeover", "how long results stall when one of two workers goes, beside Kafka Streams")
+    flags.add_argument("--sides", nargs="+", choices=takeover.SIDES, default=list(takeover.SIDES), help="who runs")
+    flags.add_argument("--seconds", type=int, default=10, help="of input in the small state; the large has ten times")
+
+    flags = workload("scaling", "CPU per event from 1 to 4 workers, and from 8 to 64 partitions")
+    flags.add_argument("--window", type=int, default=8, help="seconds that stand for 30 minutes")
+    flags.add_argument("--measured", type=int, default=32, help="simulated seconds")
+    flags.add_argument("--layouts", nargs="+", default=scaling.LAYOUTS, help="each WORKERS,PARTITIONS,STANDBYS")
+
+    flags = workload("soak", "topics, disks and memory level off under steady load, and deleted queries leave nothing")
+    flags.add_argument("--seconds", type=int, default=150, help="of load")
+    flags.add_argument("--rate", type=int, default=10_000, help="events a second")
+
     texts = {name: contest.text for name, contest in contests.CONTESTS.items()}
     for name, text in {"queries": f"all of: {', '.join(texts)}", **texts}.items():
         flags = workload(name, text)
@@ -68,6 +81,12 @@ def run(arguments, folder):
         archive.run(folder, arguments.seconds)
     elif arguments.workload == "bids":
         bids.run(folder, arguments.profiles, arguments.seconds)
+    elif arguments.workload == "takeover":
+        takeover.run(folder, arguments.sides, arguments.seconds)
+    elif arguments.workload == "scaling":
+        scaling.run(folder, arguments.layouts, study.Size(arguments.window, 2 * arguments.window, arguments.measured))
+    elif arguments.workload == "soak":
+        soak.run(folder, arguments.seconds, arguments.rate)
     elif arguments.workload == "rules":
         rules.run()
     elif arguments.workload == "full":

@@ -4,6 +4,7 @@ import time
 from contextlib import closing, contextmanager
 
 from confluent_kafka import (
+    OFFSET_BEGINNING,
     Consumer,
     ConsumerGroupState,
     ConsumerGroupTopicPartitions,
@@ -26,6 +27,7 @@ _SETTINGS = {
     # Disk is given back soon after a topic is trimmed or deleted.
     "log.retention.check.interval.ms": "10000",
     "log.segment.delete.delay.ms": "1000",
+    "log.cleaner.backoff.ms": "2000",
     "log.segment.bytes": str(64 << 20),
 }
 
@@ -37,19 +39,33 @@ def local_broker(folder):
 
 
 class Broker:
-    def __init__(self, bootstrap, pid, folder):
+    def __init__(self, bootstrap, pid, folder, partitions=PARTITIONS):
+        self.partitions = partitions
         self.bootstrap = bootstrap
         self.pid = pid
         self._folder = folder
         self._client = {"bootstrap.servers": bootstrap, "log_level": 2}
         self._admin = AdminClient(self._client)
 
+    def with_partitions(self, count):
+        return Broker(self.bootstrap, self.pid, self._folder, count)
+
+    def settings(self, topic):
+        (entries,) = _results(self._admin.describe_configs([ConfigResource("topic", topic)])).values()
+        return {name: entry.value for name, entry in entries.items()}
+
     def create(self, topics):
-        _results(self._admin.create_topics([NewTopic(topic, PARTITIONS, 1) for topic in topics]))
+        _results(self._admin.create_topics([NewTopic(topic, self.partitions, 1) for topic in topics]))
 
     def configure(self, topic, setting, value):
-        entry = ConfigEntry(setting, str(value), incremental_operation=AlterConfigOpType.SET)
-        resource = ConfigResource("topic", topic, incremental_configs=[entry])
+        self.configure_all(topic, {setting: value})
+
+    def configure_all(self, topic, settings):
+        entries = [
+            ConfigEntry(name, str(value), incremental_operation=AlterConfigOpType.SET)
+            for name, value in settings.items()
+        ]
+        resource = ConfigResource("topic", topic, incremental_configs=entries)
         _results(self._admin.incremental_alter_configs([resource]))
         time.sleep(0.5)  # the broker applies a setting just after the controller has acknowledged it
 
@@ -63,9 +79,17 @@ class Broker:
         stable = self._admin.list_consumer_groups(states={ConsumerGroupState.STABLE}).result().valid
         return any(listing.group_id == group for listing in stable)
 
+    def shares(self, group, topic):
+        """How many of the topic's partitions each member has. Empty during a rebalance."""
+        if not self.has_settled(group):
+            return []
+        found = self._admin.describe_consumer_groups([group])[group].result()
+        members = found.members if found.state == ConsumerGroupState.STABLE else []
+        return [sum(source.topic == topic for source in member.assignment.topic_partitions) for member in members]
+
     def committed(self, group, topic):
         """{partition: the next offset that the group has to process}"""
-        request = ConsumerGroupTopicPartitions(group, _partitions([topic]))
+        request = ConsumerGroupTopicPartitions(group, self._partitions([topic]))
         (reply,) = _results(self._admin.list_consumer_group_offsets([request])).values()
         return {entry.partition: max(entry.offset, 0) for entry in reply.topic_partitions}
 
@@ -81,10 +105,10 @@ class Broker:
         found = self._offsets(topics, OffsetSpec.max_timestamp(), IsolationLevel.READ_UNCOMMITTED)
         return [entry.timestamp for entry in found.values() if entry.offset >= 0]
 
-    def consumer(self, topic, **settings):
-        """Reads a topic's committed records from the start."""
+    def consumer(self, topic, start=OFFSET_BEGINNING, **settings):
+        """Reads a topic's committed records from the start, unless told otherwise."""
         consumer = Consumer({**self._client, "group.id": "bench", "isolation.level": "read_committed", **settings})
-        consumer.assign([TopicPartition(topic, number, 0) for number in range(PARTITIONS)])
+        consumer.assign([TopicPartition(topic, number, start) for number in range(self.partitions)])
         return consumer
 
     def read(self, topic):
@@ -94,7 +118,7 @@ class Broker:
     def messages(self, topic):
         settings = {"enable.partition.eof": True, "fetch.wait.max.ms": 10, "fetch.queue.backoff.ms": 10}
         with closing(self.consumer(topic, **settings)) as consumer:
-            unfinished = set(range(PARTITIONS))
+            unfinished = set(range(self.partitions))
             deadline = time.monotonic() + 60
             while unfinished:
                 for message in consumer.consume(10_000, 0.05):
@@ -108,8 +132,11 @@ class Broker:
                 if time.monotonic() > deadline:
                     raise BenchmarkFailure(f"{topic} could not be read to its end")
 
+    def _partitions(self, topics):
+        return [TopicPartition(topic, number) for topic in topics for number in range(self.partitions)]
+
     def _offsets(self, topics, spec, isolation):
-        replies = self._admin.list_offsets(dict.fromkeys(_partitions(topics), spec), isolation_level=isolation)
+        replies = self._admin.list_offsets(dict.fromkeys(self._partitions(topics), spec), isolation_level=isolation)
         return {(where.topic, where.partition): found for where, found in _results(replies).items()}
 
 
@@ -136,10 +163,6 @@ class Loader:
         if error is not None:
             raise KafkaException(error)
         self.ends[message.partition()] = message.offset() + 1
-
-
-def _partitions(topics):
-    return [TopicPartition(topic, number) for topic in topics for number in range(PARTITIONS)]
 
 
 def _results(futures):

@@ -11,7 +11,6 @@ from schemas.wire import pack
 from services.kafka_admin import ensure_app_topics, ensure_topics
 from tests.bench.job import COMMIT_MS
 from tests.bench.side import Side
-from tests.bench.traffic import PARTITIONS
 from tests.support import free_port
 
 APP = "default"
@@ -20,8 +19,10 @@ _CLOCK = "message.timestamp.type"
 
 
 class Headrace(Side):
-    def __init__(self, name, broker, job, folder):
-        super().__init__(name, broker, job, folder)
+    launcher = "services"
+
+    def __init__(self, name, broker, job, folder, **options):
+        super().__init__(name, broker, job, folder, **options)
         self.topics = Topics(name)
         self.events_topic = self.topics.events
         self.group = self.topics.worker_group
@@ -31,18 +32,25 @@ class Headrace(Side):
 
     def prepare(self):
         cluster = Cluster(self.broker.bootstrap, self.topics)
-        ensure_topics(cluster, PARTITIONS)
-        ensure_app_topics(cluster, PARTITIONS, APP, self.queries)
-        self.broker.configure(self.events_topic, _CLOCK, "CreateTime")
+        ensure_topics(cluster, self.broker.partitions)
+        ensure_app_topics(cluster, self.broker.partitions, APP, self.queries)
+        self.drive_clock(True)
         self.register_queries()
-        self.broker.configure(self.events_topic, _CLOCK, "LogAppendTime")  # the worker checks this as it starts
-        flags = ["--kafka", self.broker.bootstrap, "--prefix", self.name, "--data-dir", self.folder]
+        self.drive_clock(False)
+        return self.command(self.folder)
+
+    def drive_clock(self, driven):
+        """A worker does not start while the clock is driven."""
+        self.broker.configure(self.events_topic, _CLOCK, "CreateTime" if driven else "LogAppendTime")
+
+    def command(self, folder):
+        flags = ["--kafka", self.broker.bootstrap, "--prefix", self.name, "--data-dir", folder]
         flags += ["--port", str(free_port()), "--commit-interval-ms", str(COMMIT_MS)]
-        return [sys.executable, "-m", "services", "worker", *flags]
+        return [sys.executable, "-m", self.launcher, "worker", *flags]
 
     def start(self):
         super().start()
-        self.broker.configure(self.events_topic, _CLOCK, "CreateTime")
+        self.drive_clock(True)
 
     def records(self, batch):
         # As for a request with an Idempotency-Key, so the worker pays for remembering it.
@@ -60,7 +68,10 @@ class Headrace(Side):
             app = revisions.put_stream(app, stream, Stream(key=key), reset=False, at=cut)
         for query, epl in self.job.statements().items():
             app = revisions.put_query(app, query, epl, reset=False, at=cut)
-        change = Change("study", expected=0, cut=cut, app=APP, streams=app.streams, queries=app.queries)
+        self.change_catalog(Change("study", expected=0, cut=cut, app=APP, streams=app.streams, queries=app.queries))
+
+    def change_catalog(self, change):
+        cut = change.cut
         barrier = pack(Barrier(change.proposal))
-        self.loader.load((partition, cut - 1, None, barrier, None) for partition in range(PARTITIONS))
+        self.loader.load((partition, cut - 1, None, barrier, None) for partition in range(self.broker.partitions))
         self.broker.loader(self.topics.catalog).load([(0, cut, None, pack(change), None)])

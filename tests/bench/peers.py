@@ -43,18 +43,22 @@ class Peer(Side):
 class KafkaStreams(Peer):
     def prepare(self):
         self.create_topics()
+        return self.command(self.folder)
+
+    def command(self, folder, further=()):
         settings = {
             "application.id": self.name,
             "bootstrap.servers": self.broker.bootstrap,
-            "state.dir": self.folder,
+            "state.dir": folder,
             "commit.interval.ms": COMMIT_MS,
             "study.partitions": PARTITIONS,
             "study.window.ms": self.job.window_ms,
             "study.c.window.ms": self.job.c_window_ms,
             "study.origin.ms": self.job.origin,
             "study.every.ms": self.job.every_ms,
+            **dict(further),
         }
-        run_settings = self.folder / "run.properties"
+        run_settings = folder / "run.properties"
         run_settings.write_text("".join(f"{name}={value}\n" for name, value in settings.items()))
         class_path = f"{_PROJECT / 'target/classes'}{os.pathsep}{(_PROJECT / 'target/classpath.txt').read_text()}"
         arguments = [_PROJECT / "streams.properties", run_settings]

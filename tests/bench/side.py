@@ -72,6 +72,12 @@ class Side(ABC):
             self._log.with_suffix(".pid").unlink(missing_ok=True)
             self.pid = None
 
+    def cpu_seconds(self):
+        return usage.cpu_seconds(self.pid)
+
+    def has_died(self):
+        return self._child.process.poll() is not None
+
     def feed(self, batches):
         self.loader.load(self._records_of(batches))
 
@@ -111,14 +117,14 @@ class Side(ABC):
         events = sum(batch.size for batch in batches)
         records = list(self._records_of(batches))  # made beforehand, so that loading far outruns the worker
         say(f"{self.name}: measuring {events:,} events")
-        worker_before, broker_before = usage.cpu_seconds(self.pid), usage.cpu_seconds(self.broker.pid)
+        worker_before, broker_before = self.cpu_seconds(), usage.cpu_seconds(self.broker.pid)
         started = time.monotonic()
         self.loader.load(records)
         self._spans.append(
             {
                 "events": events,
                 "wall_seconds": self.drain(until) - started,
-                "worker_cpu_seconds": usage.cpu_seconds(self.pid) - worker_before,
+                "worker_cpu_seconds": self.cpu_seconds() - worker_before,
                 "broker_cpu_seconds": usage.cpu_seconds(self.broker.pid) - broker_before,
             }
         )
@@ -141,7 +147,7 @@ class Side(ABC):
     def _wait(self, goal, reached, progress=lambda: None):
         last, deadline = progress(), time.monotonic() + _STALL_SECONDS
         while not reached():
-            if self._child.process.poll() is not None:
+            if self.has_died():
                 raise BenchmarkFailure(f"{self.name} died before it could {goal}; see {self._log}")
             if time.monotonic() > deadline:
                 if last == (last := progress()):

@@ -38,12 +38,12 @@ class Size:
 class Workload:
     """The input of one size, and the rows that it must give."""
 
-    def __init__(self, size):
+    def __init__(self, size, rounds=ROUNDS):
         self.size = size
         self.job = Job(traffic.driven_origin(), size.window * 1000, EVERY_MS)
         source = traffic.Traffic(self.job.origin)
         self.warm_up = list(source.until(size.warm_up))
-        ends = [size.warm_up + size.measured * number // ROUNDS for number in range(1, ROUNDS + 1)]
+        ends = [size.warm_up + size.measured * number // rounds for number in range(1, rounds + 1)]
         self.stretches = [(list(source.until(end)), self.job.time_at(end)) for end in ends]
         self.until = self.job.time_at(ends[-1])
         rows = study_rows(
@@ -77,7 +77,7 @@ def run(folder, sides, forms, size, faust_size):
             for _, _, worker, workload in entrants:
                 worker.measure(*workload.stretches[number])
         for side, form, worker, workload in entrants:
-            runs.setdefault(side, {})[form] = _checked_figures(worker, workload)
+            runs.setdefault(side, {})[form] = checked_figures(worker, workload)
     figures = {side: max(run["events_per_cpu_second"] for run in runs[side].values()) for side in runs}
     for side, figure in figures.items():
         say(f"{side:>14}: {figure:>8,} events per CPU second")
@@ -110,15 +110,20 @@ def check(query, expected, rows):
     return found.total()
 
 
-def _checked_figures(side, workload):
-    size, figures = workload.size, side.figures()
-    side.stop()
+def checked_rows(side, expected, until):
     say(f"{side.name}: checking its rows")
     checked = {}
-    for query in QUERIES:
+    for query in expected:
         records = side.broker.read(side.results_topic(query))
-        rows = ((at, msgspec.json.decode(value)) for at, value in records if at <= workload.until)
-        checked[query] = check(f"{side.name}'s {query}", workload.expected[query], rows)
+        rows = ((at, msgspec.json.decode(value)) for at, value in records if at <= until)
+        checked[query] = check(f"{side.name}'s {query}", expected[query], rows)
+    return checked
+
+
+def checked_figures(side, workload):
+    size, figures = workload.size, side.figures()
+    side.stop()
+    checked = checked_rows(side, workload.expected, workload.until)
     say(f"{side.name}: {figures}")
     lengths = {"window_seconds": [size.window, 2 * size.window], "warm_up_seconds": size.warm_up}
     return {**figures, **lengths, "measured_seconds": size.measured, "rows_checked": checked}

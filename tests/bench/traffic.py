@@ -29,20 +29,34 @@ def driven_origin():
     return (int(time.time()) + 24 * 3600) * 1000
 
 
-def requests(start_ms):
+def requests(start_ms, seed=SEED, rate=RATE, batch_events=BATCH_EVENTS):
     """Endless (time, stream, events). A client posts a stream's events as soon as it has a full batch."""
     pending = defaultdict(list)
-    for at, stream, event in study_events(SEED, RATE, start_ms=start_ms):
+    for at, stream, event in study_events(seed, rate, start_ms=start_ms):
         pending[stream].append(event)
-        if len(pending[stream]) == BATCH_EVENTS:
+        if len(pending[stream]) == batch_events:
             yield at, stream, pending.pop(stream)
 
 
-def split(at, stream, events, key=KEY):
+def split(at, stream, events, key=KEY, partitions=PARTITIONS):
     shares = defaultdict(list)
     for event in events:
-        shares[partition_of(key_bytes(event[key]), PARTITIONS)].append(event)
+        shares[partition_of(key_bytes(event[key]), partitions)].append(event)
     return Batch(at, stream, len(events), {number: msgspec.json.encode(share) for number, share in shares.items()})
+
+
+def resplit(batch, partitions):
+    events = [event for _, _, event in arrivals([batch])]
+    return split(batch.at, batch.stream, events, partitions=partitions)
+
+
+def paced(batches):
+    """Each batch when its time has come, counting from the first."""
+    start = None
+    for batch in batches:
+        start = start or time.monotonic() - batch.at / 1000
+        time.sleep(max(start + batch.at / 1000 - time.monotonic(), 0))
+        yield batch
 
 
 def arrivals(batches):

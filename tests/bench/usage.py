@@ -26,10 +26,13 @@ def peak_rss_mib(pid):
 
 
 def disk_mib(*folders):
+    return files_mib(path for folder in folders for path in folder.rglob("*"))
+
+
+def files_mib(paths):
     """Blocks in use, since Kafka's index files are sparse."""
     total = 0
-    for folder in folders:
-        for path in folder.rglob("*"):
-            with suppress(FileNotFoundError):  # compaction removes files meanwhile
-                total += path.stat().st_blocks * 512
+    for path in paths:
+        with suppress(FileNotFoundError):  # compaction removes files meanwhile
+            total += path.stat().st_blocks * 512
     return round(total / MIB)

@@ -49,3 +49,11 @@ def test_joining_draining_and_dying_change_no_result(installation):
     load.finish()
     third.stop()
     assert_disk_equals_changelog(installation, "third", range(PARTITIONS))
+
+
+def test_a_worker_that_restarts_does_not_wait_for_its_old_session(installation):
+    flags = ["--session-timeout-ms=80000"]  # longer than the test's patience
+    worker = installation.start_worker("only", flags=flags)
+    wait_until_shared(worker)
+    worker.kill()
+    wait_until_shared(installation.start_worker("only", flags=flags))
