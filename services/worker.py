@@ -13,7 +13,8 @@ from processors.partition.shuffle import ShuffleGap
 from processors.runtime.disk import DamagedDisk
 from processors.runtime.reads import ReadService
 from processors.runtime.restore import describe_changelog
-from processors.runtime.worker import Settings, Worker
+from processors.runtime.settings import Settings
+from processors.runtime.worker import Worker
 from processors.scoring.scorer import Preloader
 from schemas.cluster import Cluster
 from schemas.limits import MAX_BODY_BYTES, MIB

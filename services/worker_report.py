@@ -5,7 +5,8 @@ from contextlib import suppress
 
 from ingest.offsets import Offsets
 from processors.runtime import figures
-from processors.runtime.worker import Settings, Worker
+from processors.runtime.settings import Settings
+from processors.runtime.worker import Worker
 from schemas.errors import Unavailable
 from schemas.metrics import worker as metrics
 from schemas.protocols import CatalogFeed

@@ -5,31 +5,28 @@ import logging
 import time
 from collections.abc import AsyncIterable, Awaitable, Coroutine
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 from typing import Any, cast
 
 from faust.exceptions import ConsumerNotStarted
 from faust.types import TP
 
 from processors.runtime.assignment import Report, Share
-from processors.runtime.credentials import faust_credentials
 from processors.runtime.disks import Disks
-from processors.runtime.faust_hooks import App, BatchSchema, Store
+from processors.runtime.faust_hooks import BatchSchema, Store
 from processors.runtime.feed import Batch, Feed
 from processors.runtime.owner import Owner, Shared
 from processors.runtime.prompts import Ticker
 from processors.runtime.restore import Changelog
+from processors.runtime.settings import Settings, faust_app
 from processors.runtime.standby import Following, Standby
 from processors.runtime.suspending import suspend
 from processors.runtime.trimming import trim_shuffle
 from processors.runtime.urgency import Urgency
-from schemas.cluster import Cluster
 from schemas.errors import Unavailable
 from schemas.metrics import worker as metrics
 from schemas.protocols import CatalogFeed
-from schemas.reads import WORKER_CLIENT_ID, BidAnswer, BidQuestion, Page, Question
+from schemas.reads import BidAnswer, BidQuestion, Page, Question
 
 log = logging.getLogger(__name__)
 
@@ -37,22 +34,6 @@ _ORPHAN_PROPOSAL_S = 5.0  # a gateway decides its proposal in far less, unless i
 _PUBLISH_S = 1.0
 _LEAVE_S = 5.0
 _REVIEW_S = 0.2
-# Workers learn of a rebalance from their heartbeats, and all partitions wait for the last of them.
-_HEARTBEAT_S = 0.2
-# When a former leader refuses to look up an offset, aiokafka asks it again and fetches nothing, until this has passed.
-_METADATA_AGE_MS = 2000
-
-
-@dataclass(frozen=True)
-class Settings:
-    cluster: Cluster
-    partitions: int
-    data_dir: Path
-    url: str  # where others reach this worker
-    commit_interval_ms: int
-    session_timeout_ms: int
-    standby_replicas: int
-    max_state_bytes: int
 
 
 class Worker:
@@ -72,7 +53,7 @@ class Worker:
         self._failure: asyncio.Future[BaseException] = asyncio.get_running_loop().create_future()
 
         feed, topics = Feed(Report(settings.standby_replicas)), settings.cluster.topics
-        self._app = app = _faust_app(settings, feed)
+        self._app = app = faust_app(settings, feed)
         table = app.Table("state", partitions=settings.partitions, changelog_topic=app.topic(topics.changelog))
         inputs = app.topic(topics.events, topics.shuffle, schema=BatchSchema(), acks=False)
         app.agent(inputs, name="partitions")(self._feed_owners)
@@ -291,28 +272,3 @@ class Worker:
             self._assigned = False
             if not self._failure.done():
                 self._failure.set_result(error)
-
-
-def _faust_app(settings: Settings, feed: Feed) -> App:
-    session_s = settings.session_timeout_ms / 1000
-    return App(
-        settings.cluster.topics.worker_group,
-        feed,
-        settings.partitions,
-        settings.data_dir,
-        broker=[f"kafka://{server.strip()}" for server in settings.cluster.bootstrap.split(",")],
-        broker_credentials=faust_credentials(settings.cluster.security),
-        canonical_url=settings.url,
-        broker_client_id=WORKER_CLIENT_ID + settings.url,
-        broker_session_timeout=session_s,
-        broker_heartbeat_interval=min(_HEARTBEAT_S, session_s / 4),
-        broker_request_timeout=max(90.0, session_s),
-        consumer_auto_offset_reset="earliest",
-        consumer_metadata_max_age_ms=_METADATA_AGE_MS,
-        stream_buffer_maxsize=16,
-        stream_wait_empty=False,
-        table_standby_replicas=0,
-        topic_allow_declare=False,
-        topic_disable_leader=True,
-        web_enabled=False,
-    )
