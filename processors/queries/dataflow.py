@@ -34,8 +34,9 @@ class Dataflow:
             self.context.catching_up = False
 
     def warm_up(self) -> Iterator[None]:
-        for operator in self._running.values():
-            yield from operator.warm_up()
+        steps = {id(operator): operator.warm_up() for operator in self._running.values()}
+        while any(self._each(lambda operator: next(steps[id(operator)], "finished") is None)):
+            yield
 
     def reach(self, frontier: int) -> int:
         if self.due >= frontier:
