@@ -79,13 +79,13 @@ class Broker:
         stable = self._admin.list_consumer_groups(states={ConsumerGroupState.STABLE}).result().valid
         return any(listing.group_id == group for listing in stable)
 
-    def shares(self, group, topic):
-        """How many of the topic's partitions each member has. Empty during a rebalance."""
+    def shares(self, group):
+        """How many partitions, of all topics, each member has. Empty during a rebalance."""
         if not self.has_settled(group):
             return []
         found = self._admin.describe_consumer_groups([group])[group].result()
         members = found.members if found.state == ConsumerGroupState.STABLE else []
-        return [sum(source.topic == topic for source in member.assignment.topic_partitions) for member in members]
+        return [len(member.assignment.topic_partitions) for member in members]
 
     def committed(self, group, topic):
         """{partition: the next offset that the group has to process}"""

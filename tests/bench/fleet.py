@@ -52,8 +52,8 @@ class Fleet(Side):
 
     def wait_until_even(self):
         def even():
-            shares = self.broker.shares(self.group, self.events_topic)
-            return len(shares) == self.size and min(shares) == self.broker.partitions // self.size
+            shares = self.broker.shares(self.group)
+            return len(shares) == self.size and max(shares) - min(shares) <= 2  # a partition of two topics
 
         self._wait("share the partitions", even)
 

@@ -80,7 +80,7 @@ def run(folder, seconds, rate):
         with closing(Follower(broker, fleet.results_topic("combined"))) as follower:
             batches, samples = _load(fleet, seconds, rate)
             fleet.wait_for_backlog(0)
-            thirds = _check_levels(samples)
+            thirds = check_levels(samples)
             left = _delete_queries(fleet, thirds)
     windows = {"window_ms": job.window_ms, "c_window_ms": job.c_window_ms}
     rows = joined_rows(traffic.arrivals(batches), **windows, until=batches[-1].at)
@@ -108,7 +108,7 @@ def _load(fleet, seconds, rate):
                 return batches, samples
 
 
-def _check_levels(samples):
+def check_levels(samples):
     length = len(samples) // 3
     parts = [samples[number * length :][:length] for number in range(3)]
     thirds = {name: [round(mean(sample[name] for sample in part), 1) for part in parts] for name in samples[0]}
