@@ -47,8 +47,9 @@ def test_norikras_ports(stack, norikra):
 def test_the_http_api_with_schemathesis(stack, tmp_path):
     options = {
         "header": f"Authorization: Bearer {stack.key}",
+        "url": stack.url,
         "checks": "not_a_server_error",
-        "phases": "fuzzing",
+        "phases": "fuzzing" if TIMES == 1 else "coverage,fuzzing",
         "max-examples": 3 * TIMES,
         "seed": SEED,
         "generation-database": "none",
@@ -57,6 +58,7 @@ def test_the_http_api_with_schemathesis(stack, tmp_path):
     command = [sys.executable, "-m", "schemathesis.cli", "run", f"{stack.url}/openapi.json", "--no-shrink"]
     command += [f"--{name}={value}" for name, value in options.items()]
     outcome = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path, env=environment({"NO_PROXY": "*"}))
-    assert outcome.returncode == 0, outcome.stdout + outcome.stderr
+    print(outcome.stdout, outcome.stderr)
+    assert outcome.returncode == 0
     assert "Traceback" not in stack.output
     assert stack.get("/readyz")

@@ -74,7 +74,10 @@ class Lane:
 
     def find(self, key: Hashable) -> Iterator[Entry]:
         """Oldest first."""
-        return map(self._entry, chain.from_iterable(map(self._counted, pages_of(self._ids.get(key), self._pages))))
+        ranking = self._ids.get(key)
+        if not ranking[2]:  # it has one page
+            return map(self._entry, self._counted(ranking[0]))
+        return map(self._entry, chain.from_iterable(map(self._counted, pages_of(ranking, self._pages))))
 
     def follow(self, entering: list[Entry], leaving: list[Entry]) -> None:
         for entries, change, reject in ((entering, 1, self._reject), (leaving, -1, unreported)):
