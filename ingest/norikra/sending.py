@@ -122,11 +122,15 @@ class Sender:
             example, kind = batch.examples[field], target.fields[field].type
             error = f"{count} bad values of the {kind} field '{field}' read as null, such as {reprlib.repr(example)}"
             self._journal.warn(f"target {name}: {error}")
-            reports.append((error, {field: example}))
+            reports.append((error, None))  # their events are stored, so there is none to send again
         if reports:
             now, home = clock.now_ms(), home_partition(self._editor.app, self._partitions)
             records = (
-                _to_json(RejectedEvent(at=now, stream=stream_name(name), error=error, event=_quoted(event)))
+                _to_json(
+                    RejectedEvent(
+                        at=now, stream=stream_name(name), error=error, event=_quoted(event), uncounted=event is not None
+                    )
+                )
                 for error, event in reports
             )
             # The events are stored, so a failure here must not make the caller send them again.

@@ -110,9 +110,9 @@ def test_declared_types_convert_and_what_is_bad_is_reported(stack, norikra, kafk
     reports = []
     while len(reports) < 3:
         report = json.loads(consumer.poll(20).value())
-        reports += [report["event"]] if report.get("stream") == t else []
+        reports += [report["event"] or report["error"].rpartition("such as ")[2]] if report.get("stream") == t else []
     consumer.close()
-    assert reports == [5, {"n": "x"}, {"ok": 0}]
+    assert reports == [5, "'x'", "0"]
 
 
 def test_new_fields_cost_few_catalog_changes_and_are_bounded(stack, norikra, t):
