@@ -48,7 +48,7 @@ def test_a_query_past_the_state_limit_is_suspended(app):
     assert suspension(app, "q")["reason"] == "its state on one partition has outgrown 8 MiB (--max-state-mib)"
 
 
-def test_norikras_clients_see_a_suspension_and_can_start_the_query_afresh(norikra):
+def test_norikras_clients_see_a_suspension_and_can_start_the_query_afresh(stack, norikra):
     norikra.open("hoarded", {"text": "string"}, False)
     norikra.register("hoard", None, "select count(*) as n from hoarded.win:time(1 day)")
     norikra.send("hoarded", [{"text": "x" * 1_000_000}] * 9)
