@@ -1,11 +1,13 @@
 """No request gets a 500, or leaves a traceback or a worker that has stopped."""
 
 import json
+import re
 import subprocess
 import sys
 from collections import Counter
 
 import msgpack
+import pytest
 import requests
 
 from tests.commands.processes import environment
@@ -21,6 +23,7 @@ CALLS = [
     ["sweep", ["group"]],
     *([method, []] for method in ("targets", "queries", "logs")),
 ]
+EVENT_API = "^/(events|batch|webhooks|stats|plugins)"  # which takes no bearer token
 FAILED = "the gateway failed"
 
 
@@ -44,9 +47,10 @@ def test_norikras_ports(stack, norikra):
     assert "Traceback" not in stack.output
 
 
-def test_the_http_api_with_schemathesis(stack, tmp_path):
-    options = {
-        "header": f"Authorization: Bearer {stack.key}",
+@pytest.mark.parametrize("door", ["native", "event_api"])
+def test_the_http_api_with_schemathesis(stack, app, tmp_path, door):
+    native = {"header": f"Authorization: Bearer {stack.key}", "exclude-path-regex": EVENT_API}
+    options = (native if door == "native" else {"auth": f"{app.key}:", "include-path-regex": EVENT_API}) | {
         "url": stack.url,
         "checks": "not_a_server_error",
         "phases": "fuzzing" if TIMES == 1 else "coverage,fuzzing",
@@ -60,5 +64,7 @@ def test_the_http_api_with_schemathesis(stack, tmp_path):
     outcome = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path, env=environment({"NO_PROXY": "*"}))
     print(outcome.stdout, outcome.stderr)
     assert outcome.returncode == 0
+    # With so few examples, one may be refused by chance. A key that its door does not take would fail many.
+    assert not re.search(r"Authentication failed: ([3-9]|\d\d+) operations", outcome.stdout)
     assert "Traceback" not in stack.output
     assert stack.get("/readyz")
