@@ -11,6 +11,7 @@ from typing import Any, Self
 import aiohttp
 import msgspec
 from confluent_kafka import ConsumerGroupTopicPartitions, KafkaException, TopicPartition
+from confluent_kafka.admin import AdminClient
 
 from ingest.catalog import CatalogView
 from ingest.offsets import LOOKUP_TIMEOUT_S, Offsets, unavailable
@@ -32,6 +33,7 @@ class Owners:
     """An owner that has been replaced does no harm: it cannot commit, so it cannot reach an offset that it lacks."""
 
     def __init__(self, cluster: Cluster, partitions: int, catalog: CatalogView) -> None:
+        self._cluster = cluster
         self._topics = cluster.topics
         self._partitions = partitions
         self._catalog = catalog
@@ -65,8 +67,9 @@ class Owners:
     async def members(self) -> dict[str, list[int]]:
         """The partitions of each worker in the group, by its URL."""
         name = self._topics.worker_group
-        self._admin.poll(0)  # errors and log lines queue up until they are polled
-        group = await _answer(self._admin.describe_consumer_groups([name], request_timeout=LOOKUP_TIMEOUT_S)[name])
+        group = await self._ask_coordinator(
+            lambda admin: admin.describe_consumer_groups([name], request_timeout=LOOKUP_TIMEOUT_S)[name]
+        )
         members: dict[str, list[int]] = {}
         for member in group.members:  # one that was killed may still stand beside its successor
             owned = members.setdefault(member.client_id.removeprefix(WORKER_CLIENT_ID), [])
@@ -78,7 +81,9 @@ class Owners:
         """For each partition, by the offsets that workers publish. These outlast the workers."""
         name, topic = self._topics.worker_group, self._topics.events
         asked = ConsumerGroupTopicPartitions(name, [TopicPartition(topic, each) for each in range(self._partitions)])
-        reply = await _answer(self._admin.list_consumer_group_offsets([asked], request_timeout=LOOKUP_TIMEOUT_S)[name])
+        reply = await self._ask_coordinator(
+            lambda admin: admin.list_consumer_group_offsets([asked], request_timeout=LOOKUP_TIMEOUT_S)[name]
+        )
         done = {place.partition: max(place.offset, 0) for place in reply.topic_partitions}
         ends = await self._offsets.ends(topic, self._partitions)
         return [max(end - done[number], 0) for number, end in enumerate(ends)]
@@ -121,9 +126,14 @@ class Owners:
             with suppress(Unavailable):
                 self._urls = {number: url for url, numbers in (await self.members()).items() for number in numbers}
 
+    async def _ask_coordinator(self, request: Callable[[AdminClient], Future[Any]]) -> Any:
+        def ask() -> Any:
+            admin = self._admin
+            admin.poll(0)  # errors and log lines queue up until they are polled
+            try:
+                return request(admin).result()
+            except KafkaException as error:
+                self._admin = self._cluster.admin(_log)  # a client would go on asking a former coordinator for ever
+                raise unavailable(error) from None
 
-async def _answer(reply: Future[Any]) -> Any:
-    try:
-        return await asyncio.shield(asyncio.wrap_future(reply))
-    except KafkaException as error:
-        raise unavailable(error) from None
+        return await asyncio.to_thread(ask)
