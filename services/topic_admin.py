@@ -44,7 +44,10 @@ class Admin:
 
     def create(self, topics: Mapping[str, Settings], partitions: int) -> None:
         metadata = self._client.list_topics(timeout=self._timeout_s)
-        replicas = min(3, len(metadata.brokers))
+        # A broker that is away for the moment is not listed, but its replicas are.
+        partition_lists = [topic.partitions.values() for topic in metadata.topics.values()]
+        holders = {broker for each in partition_lists for partition in each for broker in partition.replicas}
+        replicas = min(3, len(holders.union(metadata.brokers)))
         common = {"max.message.bytes": str(MAX_RECORD_BYTES), "min.insync.replicas": "2" if replicas == 3 else "1"}
         missing = [
             NewTopic(name, partitions, replicas, config={**common, **settings.initial, **settings.required})
