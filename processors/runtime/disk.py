@@ -78,7 +78,7 @@ def _open_or_replace(path: Path) -> Rdict:
             return Rdict(str(path), _options())
         except Exception as error:
             if not _is_damage(error):
-                raise
+                raise OSError(str(error)) from None
             damage = str(error)
     log.warning("%s was found damaged (%s), so it is restored from the changelog", path, damage)
     shutil.rmtree(path)
