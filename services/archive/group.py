@@ -78,5 +78,6 @@ class Group:
 
 def log_id(admin: AdminClient, topic: str) -> str:
     """Differs for a topic that was made anew under the same name."""
+    admin.list_topics(topic, timeout=TIMEOUT_S)  # or the client would wait for one broker, even if that is gone
     described = admin.describe_topics(TopicCollection([topic]), request_timeout=TIMEOUT_S)
     return hashlib.sha256(str(described[topic].result().topic_id).encode()).hexdigest()[:12]
