@@ -1,9 +1,10 @@
 """What is done to one topic or another: making, verifying, emptying and deleting. Everything here blocks."""
 
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from typing import TypeVar
 
 from confluent_kafka import OFFSET_END, KafkaError, KafkaException, TopicPartition
 from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource, ResourceType
@@ -13,6 +14,8 @@ from schemas.cluster import Cluster
 from schemas.errors import Refusal, Unavailable
 from schemas.limits import MAX_RECORD_BYTES
 from services.kafka_access import logged_in
+
+T = TypeVar("T")
 
 WAY_FORWARD = "stop every role and run `headrace move --to-prefix NEW --partitions N` (docs/operations.md)"
 _PERMANENT_ERRORS = {
@@ -99,16 +102,23 @@ class Admin:
 
     def empty(self, name: str, partitions: int) -> None:
         """Waits for the topic's policy to allow it, since brokers learn of a setting a moment after its change."""
-        deadline = time.monotonic() + self._timeout_s
         ends = [TopicPartition(name, partition, OFFSET_END) for partition in range(partitions)]
+
+        def delete() -> None:
+            for deletion in self._client.delete_records(ends, request_timeout=self._timeout_s).values():
+                deletion.result()
+
+        with needing("Delete", name):
+            self._outlast(KafkaError.POLICY_VIOLATION, delete)
+
+    def _outlast(self, code: int, request: Callable[[], T]) -> T:
+        """Repeats a request that a broker refuses because the news of a change has not reached it."""
+        deadline = time.monotonic() + self._timeout_s
         while True:
             try:
-                for deletion in self._client.delete_records(ends, request_timeout=self._timeout_s).values():
-                    with needing("Delete", name):
-                        deletion.result()
-                return
+                return request()
             except KafkaException as error:
-                if error.args[0].code() != KafkaError.POLICY_VIOLATION or time.monotonic() > deadline:
+                if error.args[0].code() != code or time.monotonic() > deadline:
                     raise
             time.sleep(0.05)
 
@@ -116,7 +126,10 @@ class Admin:
         require_count(name, self.partition_count(name), partitions)
         resource = ConfigResource(ResourceType.TOPIC, name)
         with needing("DescribeConfigs", name):
-            config = self._client.describe_configs([resource], request_timeout=self._timeout_s)[resource].result()
+            config = self._outlast(
+                KafkaError.UNKNOWN_TOPIC_OR_PART,
+                lambda: self._client.describe_configs([resource], request_timeout=self._timeout_s)[resource].result(),
+            )
         for setting, wanted in settings.required.items():
             if config[setting].value != wanted:
                 raise Refusal(f"topic {name} has {setting}={config[setting].value}, but it must be {wanted}")
