@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import math
 import random
 import shutil
 import subprocess
@@ -21,13 +22,13 @@ def say(text):
     print(time.strftime("%H:%M:%S"), text, flush=True)
 
 
-def play(folder, seed, names):
+def play(folder, seed, names, until):
     shutil.rmtree(folder, ignore_errors=True)
     started = time.monotonic()
     standbys = seed % 2
     with Brokers(folder) as brokers, Round(brokers, folder, seed, [f"--standby-replicas={standbys}"]) as run:
         try:
-            run.strike(names, say)
+            run.strike(names, say, until)
             problems = run.verdict()
         except (Hang, AssertionError) as error:
             problems = [f"{type(error).__name__}: {error}"]
@@ -53,16 +54,19 @@ def main():
     )
     parser.add_argument("--rounds", type=int, default=2)
     parser.add_argument("--faults", type=int, default=100, help="in each round")
+    parser.add_argument("--minutes", type=float, default=math.inf, help="ends the faults early, and checks")
     parser.add_argument("--only", action="append", choices=FAULTS, metavar="FAULT", help="repeatable")
     parser.add_argument("--folder", type=Path, default=Path("build/chaos"))
     options = parser.parse_args()
     commit = subprocess.run(["git", "describe", "--always", "--dirty"], capture_output=True, text=True).stdout.strip()
-    rounds = []
+    rounds, until = [], time.monotonic() + options.minutes * 60
     for seed in range(options.seed, options.seed + options.rounds):
+        if time.monotonic() > until:
+            break
         say(f"round with seed {seed}")
         names = (options.only * options.faults)[: options.faults] if options.only else None
         names = names or draw_names(random.Random(seed), options.faults)
-        rounds.append(play(options.folder.absolute() / f"seed-{seed}", seed, names))
+        rounds.append(play(options.folder.absolute() / f"seed-{seed}", seed, names, until))
         say(json.dumps(rounds[-1]))
         (options.folder / "report.json").write_text(json.dumps({"commit": commit, "rounds": rounds}, indent=2))
     problems = [f"seed {each['seed']}: {problem}" for each in rounds for problem in each["problems"]]

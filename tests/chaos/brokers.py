@@ -26,7 +26,8 @@ _SETTINGS = {
     "transaction.state.log.num.partitions": "1",  # so that one node coordinates every transaction
     "transactional.id.expiration.ms": str(IDLE_PRODUCER_SECONDS * 1000),
     "transaction.remove.expired.transaction.cleanup.interval.ms": "1000",
-    "broker.session.timeout.ms": "3000",
+    "broker.session.timeout.ms": "5000",
+    "controller.quorum.fetch.timeout.ms": "4000",
     "replica.fetch.backoff.ms": "200",
     "leader.imbalance.check.interval.seconds": "20",
     "log.cleaner.dedupe.buffer.size": str(8 << 20),

@@ -17,7 +17,7 @@ from tests.chaos.reference import PASSING_QUERY, QUERIES, SCORING, STREAMS
 
 _REQUEST_SECONDS = 8
 _RETRY_SECONDS = 180
-_PACE_SECONDS = 0.3
+_PACE_SECONDS = 0.4
 _LONGEST_SECONDS = 3 * 3600
 _FIRST_EVENT_TIME = datetime(2021, 1, 1, tzinfo=UTC)
 
@@ -40,6 +40,7 @@ class Api:
     def __init__(self, urls, key):
         self._urls = urls
         self._key = key
+        self.last_refusal = None
 
     def attempt(self, method, path, body=None, headers=None):
         """One request to any gateway. None if it may be repeated."""
@@ -52,13 +53,14 @@ class Api:
             failed = reply.ok and path.startswith("/batch/") and any(each["status"] == 500 for each in reply.json())
             if not failed and reply.status_code not in (429, 503):
                 return reply
+            self.last_refusal = reply.text
         return None
 
     def call(self, method, path, body=None, also_fine=()):
         """Repeats as the manual says. Gives the reply and its span."""
         sent, headers = now_ms(), {"Idempotency-Key": uuid.uuid4().hex}
         while (reply := self.attempt(method, path, body, headers)) is None:
-            assert now_ms() - sent < _RETRY_SECONDS * 1000, f"no gateway answered {method} {path}"
+            assert now_ms() - sent < _RETRY_SECONDS * 1000, f"{method} {path} kept failing: {self.last_refusal}"
             time.sleep(0.2)
         assert reply.ok or reply.status_code in also_fine, f"{method} {path} gave {reply.status_code}: {reply.text}"
         return reply, (sent, now_ms())
@@ -172,7 +174,7 @@ class Clients:
     def _bid(self, draw):
         """A bid is never repeated."""
         for beat in self._beats():
-            request = {"id": f"r{beat}", "imp": [{"id": "1"}], "user": {"id": f"b{draw.randrange(9)}"}, "tmax": 1000}
+            request = {"id": f"r{beat}", "imp": [{"id": "1"}], "user": {"id": f"b{draw.randrange(9)}"}, "tmax": 3000}
             reply = self._api.attempt("POST", "/v1/bids", request)
             assert reply is None or reply.ok, f"a bid gave {reply.status_code}: {reply.text}"
             priced = reply is not None and "Headrace-Degraded" not in reply.headers

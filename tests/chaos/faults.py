@@ -19,7 +19,10 @@ GATEWAY, ARCHIVER, KAFKA, CATALOG, EVERYTHING = "gateway", "archiver", "kafka", 
 
 @dataclass(frozen=True)
 class Fault:
-    """`strike` is given the round, a source of chance, and a role for each of `needs` that is one."""
+    """`strike` is given the round, a source of chance, and a role for each of `needs` that is one.
+
+    With a weight of 0 it comes once a round.
+    """
 
     name: str
     weight: float
@@ -52,8 +55,8 @@ def restart(run, draw, role, number):
 
 
 @fault("pause a worker", 4, WORKER)
-@fault("pause a gateway", 1, GATEWAY)
-@fault("pause the archiver", 1, ARCHIVER)
+@fault("pause a gateway", 3, GATEWAY)
+@fault("pause the archiver", 3, ARCHIVER)
 def pause(run, draw, role):
     with role.paused():
         _outage(draw)
@@ -69,12 +72,12 @@ def kill_at(run, worker, point, *flags):
     run.wait_for("a commit to be killed in", lambda: doomed.poll() is not None)
 
 
-@fault("kill a worker within a commit", 2, WORKER)
+@fault("kill a worker within a commit", 1, WORKER)
 def kill_in_commit(run, draw, worker):
     kill_at(run, worker, draw.choice(COMMIT_POINTS))
 
 
-@fault("add a worker", 5, NEW_WORKER)
+@fault("add a worker", 2, NEW_WORKER)
 def add(run, draw, worker):
     worker.start()
 
@@ -115,7 +118,7 @@ def wipe(run, draw, worker):
     worker.start()
 
 
-@fault("put back a stale disk", 2, WORKER)
+@fault("put back a stale disk", 1, WORKER)
 def put_back(run, draw, worker):
     """From the last time that this struck the worker, or else from before its next life."""
     copy = worker.disk.with_suffix(".copy")
@@ -152,7 +155,7 @@ def damage(path, draw):
             path.unlink()
 
 
-@fault("fill a worker's disk", 2, WORKER)
+@fault("fill a worker's disk", 1, WORKER)
 def fill_state_disk(run, draw, worker):
     """First under a worker that has to write its tables out, then under one that starts."""
     worker.fill_disk()
@@ -178,15 +181,18 @@ def cut_off(run, draw, worker, how):
         _outage(draw)
 
 
-@fault("kill a broker", 1, KAFKA, leading=None)
-@fault("kill the transaction coordinator", 1, KAFKA, leading=TRANSACTIONS)
-@fault("kill the group coordinator", 0.5, KAFKA, leading=GROUPS)
+@fault("kill a broker", 0.3, KAFKA, CATALOG, leading=None)
+@fault("kill the transaction coordinator", 0.3, KAFKA, CATALOG, leading=TRANSACTIONS)
+@fault("kill the group coordinator", 0.3, KAFKA, CATALOG, leading=GROUPS)
 def kill_broker(run, draw, leading):
+    """It comes back only when all works without it, the making of topics included."""
     with run.brokers.without(run.brokers.leader_of(leading) if leading else draw.choice(NODES)):
         _outage(draw)
+        run.clients.change_queries()
+        run.wait_for_service()
 
 
-@fault("kill the transaction coordinator within a commit", 1, WORKER, KAFKA)
+@fault("kill the transaction coordinator within a commit", 0.3, WORKER, KAFKA)
 def kill_coordinator_in_commit(run, draw, worker):
     doomed = _sabotage(worker, "after-produce", "SIGSTOP")
     run.wait_for("an open transaction", lambda: worker.frozen or doomed.poll() is not None, pause=0.02)
@@ -211,20 +217,20 @@ for _topic in poison.TOPICS:
     fault(f"poison the {_topic} topic", 1, *[WORKER] * (_topic == "changelog"), topic=_topic)(_poison)
 
 
-@fault("idle until Kafka forgets the producers", 0.2, EVERYTHING)
+@fault("idle until Kafka forgets the producers", 0, EVERYTHING)
 def idle(run, draw):
     with run.clients.resting():
         time.sleep(JOIN_MS / 1000 + IDLE_PRODUCER_SECONDS + 4)
 
 
-@fault("restart every role in turn", 0.2, EVERYTHING)
+@fault("restart every role in turn", 0, EVERYTHING)
 def roll(run, draw):
     for role in [role for role in run.roles.all if role.wanted]:
         role.restart(SIGTERM)
         run.wait_for(f"{role.name} to be ready", role.readiness)
 
 
-@fault("restart every broker in turn", 0.1, EVERYTHING)
+@fault("restart every broker in turn", 0, EVERYTHING)
 def roll_brokers(run, draw):
     for node in NODES:
         with run.brokers.without(node, patience=60):

@@ -125,7 +125,7 @@ class Roles:
             return Role(f"{kind}-{number}", [kind, *common, *flags], self.key, folder)
 
         def worker(number, bootstrap):
-            flags = [f"--data-dir={folder}/worker-{number}", "--commit-interval-ms=250", session, *worker_flags]
+            flags = [f"--data-dir={folder}/worker-{number}", "--commit-interval-ms=400", session, *worker_flags]
             return role("worker", number, *flags, bootstrap=bootstrap)
 
         # With one of Norikra's ports, a gateway follows the topic of cursors too.

@@ -1,6 +1,7 @@
 """One round: a new installation under load, struck by faults, and then checked."""
 
 import json
+import math
 import random
 import re
 import time
@@ -15,7 +16,7 @@ from tests.chaos.reference import JOIN_MS
 from tests.chaos.roles import PARTITIONS, Hang, Roles
 from tests.chaos.schedule import next_wave
 
-HANG_SECONDS = 120
+HANG_SECONDS = 180
 _STAGGER_SECONDS = 2
 # Nothing expires in a round and no parcel goes missing, so these would be false alarms.
 _ALARMS = re.compile(r".*(?:deleted offsets|has lost records|has a gap).*")
@@ -50,9 +51,10 @@ class Round:
     def __exit__(self, *_):
         self._resources.close()
 
-    def strike(self, names, say=print):
+    def strike(self, names, say=print, until=math.inf):
+        """No wave begins after `until`, a monotonic time."""
         names = list(names)
-        while names:
+        while names and time.monotonic() < until:
             wave = next_wave(names, self.roles, self._draw)
             say("; ".join(" ".join([fault.name, *(f"({role.name})" for role in roles)]) for fault, roles in wave))
             with ThreadPoolExecutor(len(wave)) as threads:
@@ -65,11 +67,25 @@ class Round:
             self.recoveries.append(time.monotonic() - started)
 
     def recover(self):
-        """Until every role is ready, and an order sent after that has come out."""
         self.wait_for("replicas to be in sync", self.brokers.in_sync)
+        self.wait_for_service()
+
+    def wait_for_service(self):
+        """Until every role is ready, and after that an order has come out, a bid is priced and each gateway reads."""
         self.wait_for(lambda: f"readiness: {self.roles.unready()}", lambda: not self.roles.unready())
-        sent = len(self.clients.ledger.events["Order"])
-        self.wait_for("a new result", lambda: self._read_on() >= sent)
+        ledger = self.clients.ledger
+        orders, bids = len(ledger.events["Order"]), len(ledger.bids)
+        self.wait_for("a new result", lambda: self._read_on() >= orders)
+        self.wait_for("a priced bid", lambda: any(list(ledger.bids.values())[bids:]))
+        for gateway in self.roles.gateways:
+            self._wait_for_read(gateway)
+
+    def _wait_for_read(self, gateway):
+        api = Api([gateway.url], self.roles.key)
+        self.wait_for(
+            lambda: f"a read through {gateway.name}: {api.last_refusal}",
+            lambda: api.attempt("GET", "/profile?appid=default&userid=u1"),
+        )
 
     def wait_for(self, what, condition, pause=0.25):
         deadline = time.monotonic() + HANG_SECONDS

@@ -17,6 +17,8 @@ def draw_names(draw, count):
 def next_wave(names, roles, draw):
     """Takes faults that can strike now out of `names`, and gives each with its roles."""
     wave, taken = [], set()
+    if len(names) > _WAVE_SIZES[0] and draw.random() * len(roles.workers) > sum(each.wanted for each in roles.workers):
+        _bring_forward("add a worker", names)  # with few workers, few faults can overlap
     size = draw.randint(*_WAVE_SIZES)
     for name in list(names):
         fault = FAULTS[name]
@@ -32,9 +34,16 @@ def next_wave(names, roles, draw):
             names.remove(name)
             wave.append((fault, [each for each in chosen if not isinstance(each, str)]))
     if not wave:  # what is left needs more workers, or fewer
-        names.insert(0, "remove a worker" if names[0] == "add a worker" else "add a worker")
+        _bring_forward("remove a worker" if names[0] == "add a worker" else "add a worker", names)
         return next_wave(names, roles, draw)
     return wave
+
+
+def _bring_forward(name, names):
+    """It is added if there is none."""
+    if name in names:
+        names.remove(name)
+    names.insert(0, name)
 
 
 def _candidates(need, roles):
