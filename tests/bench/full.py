@@ -1,6 +1,11 @@
 """The `full` workload: the study as printed, on a driven clock, measured once its hour-long window is full."""
 
+import re
+import shutil
+import time
 from itertools import islice
+
+from prometheus_client.parser import text_string_to_metric_families as parse_metrics
 
 from schemas.limits import MIB
 from tests.bench import report, traffic, usage
@@ -11,6 +16,7 @@ from tests.bench.job import Job
 from tests.bench.report import say
 from tests.bench.study import conditions
 from tests.study_reference import SUMMARIES
+from tests.support import wait_until
 
 _WINDOW_SECONDS = 30 * 60
 _MEASURED_SECONDS = 6 * 60
@@ -38,11 +44,15 @@ def run(folder, scale):
 
         expected = expected_counts(traffic.arrivals(batches()), window_ms=job.window_ms, until=until)
         side.drain(job.time_at(filled))
+        commits_before = _commit_counts(side)
         side.measure(last_stretch, until)
         figures = side.figures()
         figures["worker_rss_mib"] = usage.rss_mib(side.pid)
         figures["changelog_mib"] = usage.disk_mib(*broker.folders(side.topics.changelog))
         figures["shuffle_mib"] = usage.disk_mib(*broker.folders(side.topics.shuffle))
+        figures["write_stalls"] = _write_stalls(side.folder)
+        figures["commit_ms"] = _commit_times(commits_before, _commit_counts(side))
+        figures["cold_restore_seconds"] = _cold_restore(side)
         side.stop()
         say(f"{figures}; counting the rows")
         checked = {
@@ -71,6 +81,37 @@ def _fill(side, batches, samples):
         )
         say(f"filling the windows: {samples[-1]}")
         yield from load
+
+
+def _commit_counts(side):
+    """How many commits took at most so many seconds."""
+    samples = [sample for family in parse_metrics(side.get("/metrics").text) for sample in family.samples]
+    return {each.labels["le"]: each.value for each in samples if each.name == "headrace_worker_commit_seconds_bucket"}
+
+
+def _commit_times(before, after):
+    """Upper bounds, as the histogram has no more. None is beyond its last bucket."""
+    counts = {bound: after[bound] - before[bound] for bound in after}
+    total = counts.pop("+Inf")
+    return {
+        name: next((float(bound) * 1000 for bound, count in counts.items() if count >= share * total), None)
+        for name, share in (("p50", 0.5), ("p99", 0.99), ("max", 1))
+    }
+
+
+def _write_stalls(folder):
+    """How often RocksDB slowed or stopped writes, as far back as its logs go."""
+    return sum(len(re.findall(rb"(?:Stalling|Stopping) writes", log.read_bytes())) for log in folder.rglob("LOG*"))
+
+
+def _cold_restore(side):
+    """From a new process on an empty disk until it serves every partition."""
+    side.stop()
+    wait_until(lambda: not side.broker.has_settled(side.group))  # so that the dead worker's session does not count
+    shutil.rmtree(side.folder)
+    started = time.monotonic()
+    side.restart()
+    return round(time.monotonic() - started, 1)
 
 
 def _count(side, query, until):

@@ -2,6 +2,9 @@
 
 import hashlib
 import sys
+from contextlib import suppress
+
+import requests
 
 from schemas.catalog import App, Change, Stream
 from schemas.cluster import Cluster
@@ -9,6 +12,8 @@ from schemas.envelope import Barrier, Envelope, Slice
 from schemas.topics import Topics
 from schemas.wire import pack
 from services.kafka_admin import ensure_app_topics, ensure_topics
+from services.ports import LOOPBACK
+from tests.bench import usage
 from tests.bench.job import COMMIT_MS
 from tests.bench.side import Side
 from tests.support import free_port
@@ -45,12 +50,30 @@ class Headrace(Side):
 
     def command(self, folder):
         flags = ["--kafka", self.broker.bootstrap, "--prefix", self.name, "--data-dir", folder]
-        flags += ["--port", str(free_port()), "--commit-interval-ms", str(COMMIT_MS)]
+        self._port = free_port()
+        flags += ["--port", str(self._port), "--commit-interval-ms", str(COMMIT_MS)]
         return [sys.executable, "-m", self.launcher, "worker", *flags]
 
     def start(self):
         super().start()
         self.drive_clock(True)
+
+    def restart(self):
+        """After `stop`. Returns once every partition is served."""
+        self.drive_clock(False)
+        self.launch()
+        self._wait("restore", self._serves_all, progress=lambda: usage.disk_mib(self.folder))
+
+    def get(self, path):
+        """From the worker whose command was made last."""
+        with requests.Session() as session:
+            session.trust_env = False
+            return session.get(f"http://{LOOPBACK}:{self._port}{path}", timeout=30)
+
+    def _serves_all(self):
+        with suppress(requests.RequestException):
+            return len(self.get("/readyz").json()["partitions"]) == self.broker.partitions
+        return False
 
     def records(self, batch):
         # As for a request with an Idempotency-Key, so the worker pays for remembering it.

@@ -44,10 +44,13 @@ class Side(ABC):
         return f"{self.name}.{query}"
 
     def start(self):
-        command = self.prepare()
+        self._command = self.prepare()
+        self.launch()
+
+    def launch(self):
         BUILD.mkdir(exist_ok=True)
         with self._log.open("wb") as log:
-            self._child = Child(command, cwd=BUILD.parent, stdout=log, stderr=log)
+            self._child = Child(self._command, cwd=BUILD.parent, stdout=log, stderr=log)
         self.pid = self._child.process.pid
         self._log.with_suffix(".pid").write_text(f"{self.pid}\n")
         say(f"{self.name}: the worker's pid is {self.pid}, and its log is build/{self._log.name}")
