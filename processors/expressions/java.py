@@ -6,11 +6,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-import numpy
-
 from processors.expressions import java_text as text
 from processors.expressions import values
-from processors.expressions.java_numbers import floating, parse_float, parse_integer, rounded
+from processors.expressions.java_numbers import floating, parse_float, parse_integer, rounded, whole
 from processors.expressions.regexes import compiled
 from processors.expressions.text import text_of
 from processors.expressions.values import MAX_LONG, MIN_LONG, BadValue, shown
@@ -41,7 +39,7 @@ def _get(container: Any, key: Any) -> Any:
 
 
 def _floating(name: str, numpy_name: str = "", takes: str = "n") -> Method:
-    return Method(takes, float, floating(getattr(math, name), getattr(numpy, numpy_name or name)))
+    return Method(takes, float, floating(getattr(math, name), numpy_name or name))
 
 
 def _nan_or(choose: Callable[..., Any]) -> Method:
@@ -81,13 +79,15 @@ METHODS = {
     "Integer.parseInt": Method("si", int, lambda value, radix=10: parse_integer(value, 32, radix), 1),
     "Long.parseLong": Method("si", int, lambda value, radix=10: parse_integer(value, 64, radix), 1),
     "Math.abs": Method("n", None, lambda value: values.wrapped(abs(value))),
-    "Math.ceil": Method("n", float, lambda value: float(numpy.ceil(float(value)))),
-    "Math.floor": Method("n", float, lambda value: float(numpy.floor(float(value)))),
+    "Math.ceil": Method("n", float, whole(math.ceil)),
+    "Math.floor": Method("n", float, whole(math.floor)),
     "Math.max": _nan_or(values.greatest),
     "Math.min": _nan_or(values.least),
     "Math.pow": _floating("pow", "power", "nn"),
     "Math.round": Method("n", int, rounded),
-    "Math.signum": Method("n", float, lambda value: float(numpy.sign(float(value)))),
+    "Math.signum": Method(
+        "n", float, lambda value: math.copysign(1, value) if value > 0 or value < 0 else float(value)
+    ),
     "Math.toDegrees": _floating("degrees"),
     "Math.toRadians": _floating("radians"),
     "Math.atan2": _floating("atan2", takes="nn"),

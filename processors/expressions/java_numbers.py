@@ -5,8 +5,6 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-import numpy
-
 from processors.expressions.java_text import CONTROLS_AND_SPACE
 from processors.expressions.text import text_of
 from processors.expressions.values import BadValue, shown
@@ -43,21 +41,30 @@ def rounded(value: float) -> int:
     return _narrowed(value, 64)
 
 
-def floating(exact: Callable[..., float], ieee: Callable[..., Any]) -> Callable[..., float]:
+def floating(exact: Callable[..., float], numpy_name: str) -> Callable[..., float]:
     """Python raises where Java gives NaN or an infinity, as NumPy does."""
 
     def apply(*values: float) -> float:
         try:
             return float(exact(*values))
         except (ValueError, OverflowError):
+            import numpy  # which would add a tenth of a second to every start
+
             with numpy.errstate(all="ignore"):
-                return float(ieee(*map(float, values)))
+                return float(getattr(numpy, numpy_name)(*map(float, values)))
 
     return apply
 
 
+def whole(choose: Callable[[float], int]) -> Callable[[float], float]:
+    """Java keeps NaN, the infinities and the sign of zero."""
+    return lambda value: math.copysign(choose(value), value) if math.isfinite(value) else value
+
+
 def _single(value: float) -> float:
     """The nearest 32-bit float, as the number that Java prints for it."""
+    import numpy
+
     with numpy.errstate(all="ignore"):
         return float(str(numpy.float32(value)))
 

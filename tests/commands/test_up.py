@@ -102,7 +102,7 @@ def test_a_worker_that_cannot_start_ends_the_start(tmp_path, kafka, topics):
         (["up", "--prefix", "a b"], {}, "--prefix"),
         (["gateway"], {}, "HEADRACE_ADMIN_KEY"),
         (["tail", "combined"], {}, "HEADRACE_KEY"),
-        (["send", "Orders"], {}, "Missing argument"),
+        (["send", "Orders"], {}, "give a stream and a file"),
         (["launch"], {}, "No such command"),
     ],
 )

@@ -12,6 +12,7 @@ from processors.expressions.ranking import new_page
 from processors.expressions.values import BadValue
 from processors.queries.binder import bind
 from processors.queries.parser import parse
+from processors.state.sizes import SIZES
 from processors.state.store import MemoryDisk, State
 from processors.state.table import Table
 from tests.engine.scenario import tiny_sizes
@@ -129,7 +130,7 @@ def test_random_histories(leaving, seed):
                 group.restart()
         group.restart()
     # An emptied group leaves nothing behind but the count of pages.
-    assert held or len(group.disk.values) <= 1
+    assert held or len([key for key in group.disk.values if not key.startswith(SIZES)]) <= 1
 
 
 def test_over_a_plain_list():
