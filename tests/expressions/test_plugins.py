@@ -110,7 +110,7 @@ def test_state_outlasts_a_lost_disk_and_a_worker_without_the_function_says_so(si
             cluster.now += 1000
             cluster.send_mixed([("S", event)])
             cluster.settle()
-            cluster.nodes[0].crash("lost")
+            cluster.nodes[0].crash("wiped")
         cluster.now += 9500
         cluster.settle()
         assert [row["mean"] for *_, row in cluster.results[APP, "q"]] == [2.0, 3.0, 6.0]
