@@ -117,7 +117,7 @@ def _news(before: App, after: App) -> Iterator[str]:
         if state != _state(before, entry, old.subscriptions.get(entry)):
             yield f"query {each.name} {state}"
         elif entry in after.queries and after.queries[entry].since != before.queries[entry].since:
-            yield f"query {each.name} starts its windows afresh, as the writers of its target changed"
+            yield f"query {each.name} starts its windows afresh"
 
 
 def _state(app: App, entry: str, subscription: Subscription | None) -> str:

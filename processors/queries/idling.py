@@ -72,17 +72,21 @@ def keep_filling(graph: Graph, nodes: Iterable[Node]) -> None:
     for node in nodes:
         if isinstance(node, WindowNode):
             window = graph.add(replace(node, leaving={}))
-            window.longest_ms = max(window.longest_ms, node.longest_ms)
+            window.keep(node.longest_ms, node.since)
         elif isinstance(node, FilterNode | SendNode):
             graph.add(node)
         elif isinstance(node, CombinerNode):
             graph.add(replace(_idle(node), feeds=[each.flow for each in node.inputs]))
 
 
-def stand_ins(nodes: Iterable[Node]) -> list[Node]:
-    """For nodes that take no events. Of windows that share their events, the longest counts."""
+def stand_ins(graph: Graph, nodes: list[Node]) -> list[Node]:
+    """For nodes that take no events, unless the graph runs them. Of windows that share events, the longest counts."""
+    windows = [node for node in (*nodes, *graph.nodes.values()) if isinstance(node, WindowNode)]
+    earliest = {window.id: window.since for window in sorted(windows, key=lambda window: -window.since)}
+    for window in windows:
+        window.since = earliest[window.id]
     by_length = sorted(nodes, key=lambda node: node.longest_ms if isinstance(node, WindowNode) else 0)
-    return list({node.id: _idle(node) for node in by_length}.values())
+    return list({node.id: _idle(node) for node in by_length if node.id not in graph.nodes}.values())
 
 
 def _idle(node: Node) -> IdleNode:

@@ -132,8 +132,7 @@ class _AppPlanner:
                 if not (entry.faulted or timed):
                     keep_filling(self._graph, graph.nodes.values())
                     self._graph.used = []
-        idle = [node for node in stand_ins(resting) if node.id not in self._graph.nodes]
-        self._plan.nodes = [*self._graph.nodes.values(), *idle]
+        self._plan.nodes = [*self._graph.nodes.values(), *stand_ins(self._graph, resting)]
         return self._plan
 
     def _in_order(self) -> list[str]:

@@ -36,7 +36,7 @@ class Fleet(Side):
             self.workers[number] = Child(self.worker_command(folder), cwd=BUILD.parent, stdout=log, stderr=log)
         self.pid = self.workers[number].process.pid
 
-    def restart(self, number):
+    def rejoin(self, number):
         self.launch(number)
         self.wait_until_even()
 
@@ -73,9 +73,9 @@ class HeadraceFleet(Headrace, Fleet):
         flags = [f"--standby-replicas={self.standbys}", f"--session-timeout-ms={SESSION_TIMEOUT_MS}"]
         return [*self.command(folder), *flags]
 
-    def restart(self, number):
+    def rejoin(self, number):
         self.drive_clock(False)
-        super().restart(number)
+        super().rejoin(number)
         self.drive_clock(True)
 
     def records(self, batch):

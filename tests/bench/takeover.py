@@ -83,7 +83,7 @@ def _contest(fleet, given):
     figures["changelog_mib"] = usage.disk_mib(*fleet.broker.folders(f"{fleet.name}*changelog"))
     for signal, (batches, until) in given.trials.items():
         if 0 not in fleet.workers:
-            fleet.restart(0)
+            fleet.rejoin(0)
         fleet.wait_until_resting()
         fleet.wait_until_even()
         figures[f"{signal.name.lower()}_seconds"] = round(_longest_wait(fleet, batches, signal), 2)

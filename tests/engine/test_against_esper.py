@@ -14,6 +14,7 @@ _DIFFERENT = (
     {"grouped events", "having"},
     {"chain", "firstunique"},
     {"chain", "firsttime"},
+    {"chain", "time_accum"},
     {"chain", "firstlength"},
     {"chain", "ext_timed_batch"},
     {"unidirectional", "rollup"},

@@ -220,3 +220,15 @@ def test_a_window_outlives_a_writer_that_comes_and_goes():
     cluster.send("T", {"v": 4})
     cluster.run_for(1)
     assert cluster.rows("sum") == [{"total": 1}, {"total": 3}, {"total": 7}]
+
+
+def test_a_window_lets_go_of_the_events_that_no_query_sees():
+    cluster = Cluster(1)
+    cluster.put_query("old", "select count(*) from T#time(1 day)")
+    cluster.send("T", {"text": "x" * 100_000})
+    cluster.put_query("new", "select count(*) from T#time(1 day)")
+    cluster.run_for(1)
+    assert max(len(value) for _, value in cluster.stored()) > 100_000
+    cluster.put_query("old", None)
+    cluster.run_for(1)
+    assert max(len(value) for _, value in cluster.stored()) < 100_000

@@ -15,11 +15,15 @@ from processors.state.packing import decode_rows
 class WindowNode(Node):
     input: str
     longest_ms: int = 0
+    since: int = NEVER  # no reader sees an earlier event
     # For each length whose leaving events are wanted as a flow, the fields that are read; None is all of them.
     leaving: dict[int, frozenset[str] | None] = field(default_factory=dict)
 
     def leaving_flow(self, window_ms: int) -> str:
         return f"{self.id}/{window_ms}"
+
+    def keep(self, window_ms: int, since: int) -> None:
+        self.longest_ms, self.since = max(self.longest_ms, window_ms), min(self.since, since)
 
     def want_leaving(self, window_ms: int, fields: frozenset[str] | None) -> None:
         known = self.leaving.get(window_ms, frozenset())
@@ -73,7 +77,7 @@ class Window(Operator):
         self.log.append(flows[self._node.input])
         for flow, expiry in self._expiries.items():
             flows[flow] = expiry.take(frontier)
-        self.log.trim(oldest_held(frontier, self._node.longest_ms))
+        self.log.trim(max(oldest_held(frontier, self._node.longest_ms), self._node.since))
 
     def due(self) -> int:
         # Even if nothing reads the leaving events, an idle stream's log has to be cleared.

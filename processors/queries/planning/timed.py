@@ -63,7 +63,7 @@ class TimedFront:
             return None
         name = identity("window", flow.name, stream.spread, stream.by)
         window = self._graph.add(WindowNode(id=name, stage=flow.stage, input=flow.name))
-        window.longest_ms = max(window.longest_ms, window_ms)
+        window.keep(window_ms, start_of(self._draft.site.entry.since[side]))
         return window
 
     def _add_select(self, projection: Projection, seeds_for: str | None) -> None:
