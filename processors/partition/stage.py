@@ -88,8 +88,10 @@ class Stage:
         return all(dataflow.caught_up for dataflow in self._apps.values())
 
     def warm_up(self) -> Iterator[None]:
+        """The stage is of no use afterwards."""
         for dataflow in self._apps.values():
             yield from dataflow.warm_up()
+            dataflow.close()
 
     def work_off(self) -> bool:
         """One more step at the same frontier, if an operator has a backlog."""

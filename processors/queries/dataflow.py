@@ -52,6 +52,11 @@ class Dataflow:
     def flush(self) -> None:
         list(self._each(lambda operator: operator.flush()))
 
+    def close(self) -> None:
+        """Operators and their context hold each other, which would keep their caches until the collector runs."""
+        self._running.clear()
+        self.context.operators.clear()
+
     def _start(self, node: Node) -> None:
         self._running[node.id] = self.context.operators[node.id] = node.start(self.context)
 
