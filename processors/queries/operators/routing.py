@@ -7,7 +7,7 @@ from processors.expressions.tree import Expr
 from processors.expressions.values import record_key
 from processors.queries import wording
 from processors.queries.binder import Bound
-from processors.queries.operators.base import Context, Flows, Node, Operator, seeds_of
+from processors.queries.operators.base import Context, Flows, Node, Operator, Reject, seeds_of
 from processors.stamps import SHIFT, Row, merged
 from schemas.explanation import Step
 from schemas.partitioner import partition_of
@@ -55,19 +55,23 @@ class FilterNode(Node):
     keep: Function
 
     def start(self, context: Context) -> Operator:
-        return _Filter(self, context)
+        return Applying(self.keep, self.input, self.id, context.rejecter(stream=self.stream))
 
     def describe(self, bound: Bound) -> list[Step]:
         return [Step(f"Filters {self.stream}")]
 
 
-class _Filter(Operator):
-    def __init__(self, node: FilterNode, context: Context) -> None:
-        self._node = node
-        self._reject = context.rejecter(stream=node.stream)
+class Applying(Operator):
+    """Makes one flow of another, by a function of its rows and a `Reject`."""
+
+    def __init__(self, function: Function, source: str, target: str, reject: Reject) -> None:
+        self._function = function
+        self._source = source
+        self._target = target
+        self._reject = reject
 
     def step(self, flows: Flows, frontier: int) -> None:
-        flows[self._node.id] = self._node.keep(flows[self._node.input], self._reject)
+        flows[self._target] = self._function(flows[self._source], self._reject)
 
 
 @dataclass(kw_only=True)

@@ -10,6 +10,7 @@ from operator import itemgetter
 from processors.expressions.code import Code, Function, indented
 from processors.expressions.tree import Expr
 from processors.queries.operators.base import Context, Flows, Node, Operator, Reject
+from processors.queries.operators.routing import Applying
 from processors.queries.placement import Flow, Site, identity
 from processors.stamps import LOW, SHIFT, Row, merged
 from processors.state.packing import encode
@@ -36,16 +37,7 @@ class OfferNode(Node):
     offer: Function
 
     def start(self, context: Context) -> Operator:
-        return _Offering(self, context)
-
-
-class _Offering(Operator):
-    def __init__(self, node: OfferNode, context: Context) -> None:
-        self._node = node
-        self._reject = context.rejecter(query=node.query)
-
-    def step(self, flows: Flows, frontier: int) -> None:
-        flows[self._node.id] = self._node.offer(flows[self._node.input], self._reject)
+        return Applying(self.offer, self.input, self.id, context.rejecter(query=self.query))
 
 
 @dataclass(kw_only=True)
